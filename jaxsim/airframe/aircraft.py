@@ -1,0 +1,215 @@
+"""An aircraft as a pytree: numbers are leaves, and only names and structure are static.
+
+Body axes are x forward, y right, z down, from the intact centre of gravity (CG).
+"""
+
+import abc
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from jaxsim.checks import require_known
+from jaxsim.math.scalars import Scalar, ratio
+from jaxsim.math.tables import Tables
+from jaxsim.math.vectors import Vec3
+
+SECTION_KINDS = ("wing", "stab", "vtail", "control", "fuselage")
+DAMAGE_MODELS = ("default", "published")
+
+
+class Sections(eqx.Module):
+    """The parts that can be lost, one row each.
+
+    The fuselage's mass, position and inertia are stored as zero: it takes whatever the other
+    sections leave of the whole aircraft.
+    """
+
+    names: tuple[str, ...] = eqx.field(static=True)
+    kinds: tuple[str, ...] = eqx.field(static=True)
+    mass: jax.Array  # (n,) kg
+    position: jax.Array  # (n, 3) m, body axes: the section's own CG
+    inertia: jax.Array  # (n, 3, 3) kg·m², body axes, about the section's own CG
+    area: jax.Array  # (n,) m²
+    chord: jax.Array  # (n,) m
+    aero_centre: jax.Array  # (n, 3) m, body axes
+    lift_slope: jax.Array  # (n,) per rad, on the section's own area
+    cd0: jax.Array  # (n,) its share of the drag coefficient, on the reference area
+    side_slope: jax.Array  # (n,) its share of −CYβ, per rad, on the reference area
+    pitch_damping_share: jax.Array  # (n,) fraction of the whole aircraft's
+    yaw_damping_share: jax.Array  # (n,) fraction of the whole aircraft's
+
+    def of_kind(self, *kinds: str) -> np.ndarray:
+        return np.isin(self.kinds, kinds)
+
+
+class Reference(NamedTuple):
+    """The sizes that turn coefficients into loads."""
+
+    area: Scalar  # m²
+    span: Scalar  # m
+    chord: Scalar  # m
+
+
+class Schedule(NamedTuple):
+    """A surface's command while the pilot gives none: a lead filter on attack, and a bias."""
+
+    per_alpha: Scalar  # rad per rad
+    per_pressure_ratio: Scalar  # rad per unit of dynamic over static pressure
+    offset: Scalar  # rad
+    lead: Scalar  # s
+    lag: Scalar  # s
+
+
+class Surface(eqx.Module):
+    """A control surface and its actuator."""
+
+    name: str = eqx.field(static=True)
+    sections: tuple[str, ...] = eqx.field(static=True)  # losing any of these costs it power
+    low: Scalar  # rad
+    high: Scalar  # rad
+    rate_limit: Scalar  # rad/s
+    lag: Scalar  # s
+    mixer: dict[str, Scalar]  # rad per unit of the pilot's roll, pitch or yaw
+    schedule: Schedule | None
+
+
+class Afterburner(NamedTuple):
+    """Power is a fraction of full power throughout."""
+
+    threshold: Scalar  # it burns from this power up
+    light_target: Scalar  # the power aimed at while it is asked for but not yet lit
+    cut_target: Scalar  # the power aimed at while it is lit but no longer asked for
+    spool_rate: Scalar  # 1/s, while lit
+
+
+class Engine(eqx.Module):
+    name: str = eqx.field(static=True)
+    position: Vec3  # m, body axes
+    direction: Vec3  # unit vector of thrust, body axes
+    rotor_momentum: Scalar  # kg·m²/s along `direction`
+    thrust: Tables  # "thrust" in N, over power and optionally altitude and Mach number
+    gearing: tuple[tuple[Scalar, ...], tuple[Scalar, ...]]  # throttles, and the power of each
+    spool: tuple[tuple[Scalar, ...], tuple[Scalar, ...]]  # power gaps, and the rate (1/s) at each
+    afterburner: Afterburner | None
+
+
+class Wheel(NamedTuple):
+    position: Vec3  # m, body axes: the centre, unloaded
+    radius: Scalar  # m
+    stiffness: Scalar  # N/m
+    damping: Scalar  # s/m: the force grows by this fraction per m/s of compression
+    rolling_friction: Scalar  # force along the heading over normal force
+    side_friction: Scalar  # force across the heading over normal force
+    sink_limit: Scalar  # m/s: touching down faster is a crash
+
+
+class Flow(NamedTuple):
+    """The air as the body origin meets it."""
+
+    velocity: Vec3  # m/s, body axes, relative to the air
+    rates: Vec3  # rad/s, body axes, relative to the air
+    airspeed: Scalar  # m/s
+    alpha: Scalar  # rad
+    beta: Scalar  # rad
+    mach: Scalar
+    altitude: Scalar  # m
+    density: Scalar  # kg/m³
+    pressure: Scalar  # Pa, static
+
+
+class Loads(NamedTuple):
+    force: Vec3  # N, body axes
+    moment: Vec3  # N·m, body axes, about the body origin
+
+    @staticmethod
+    def at(point: Vec3, force: Vec3) -> "Loads":
+        return Loads(force, point.cross(force))
+
+    def __add__(self, other: "Loads") -> "Loads":  # type: ignore[override]
+        return Loads(self.force + other.force, self.moment + other.moment)
+
+
+class Coefficients(NamedTuple):
+    """Body axes, about the body origin, on the intact reference sizes."""
+
+    CX: Scalar
+    CY: Scalar
+    CZ: Scalar
+    Cl: Scalar
+    Cm: Scalar
+    Cn: Scalar
+
+    @staticmethod
+    def of(loads: Loads, reference: Reference, flow: Flow) -> "Coefficients":
+        units = _unit_loads(reference, flow)
+        values = (*loads.force, *loads.moment)
+        return Coefficients(*(ratio(value, unit) for value, unit in zip(values, units, strict=True)))
+
+    def loads(self, reference: Reference, flow: Flow) -> Loads:
+        values = [value * unit for value, unit in zip(self, _unit_loads(reference, flow), strict=True)]
+        return Loads(Vec3(*values[:3]), Vec3(*values[3:]))
+
+
+def _unit_loads(reference: Reference, flow: Flow) -> tuple[Scalar, ...]:
+    force = 0.5 * flow.density * flow.airspeed * flow.airspeed * reference.area
+    lateral = force * reference.span
+    return force, force, force, lateral, force * reference.chord, lateral
+
+
+class Aerodynamics(eqx.Module):
+    """What a flight needs from a kind of aerodynamics, split by how often it is worked out."""
+
+    @abc.abstractmethod
+    def damaged(self, aircraft: "Aircraft", section_loss: jax.Array) -> Any:
+        """Once an event: the few numbers that carry this damage into `loads`."""
+
+    def fetch(self, flow: Flow, deflections: dict[str, Scalar]) -> Any:
+        """Once a step: whatever `loads` must look up."""
+        return None
+
+    @abc.abstractmethod
+    def loads(
+        self,
+        aircraft: "Aircraft",
+        damaged: Any,
+        fetched: Any,
+        flow: Flow,
+        deflections: dict[str, Scalar],
+    ) -> Loads:
+        """Once a stage."""
+
+    def channels(self, aircraft: "Aircraft", flow: Flow, deflections: dict[str, Scalar]) -> dict[str, Scalar]:
+        """Once a saved sample: outputs particular to this kind."""
+        return {}
+
+
+class Aircraft(eqx.Module):
+    name: str = eqx.field(static=True)
+    damage_model: str = eqx.field(static=True)
+    groups: tuple[tuple[str, tuple[str, ...]], ...] = eqx.field(static=True)  # names for several
+    mass: Scalar  # kg, intact
+    inertia: jax.Array  # (3, 3) kg·m², body axes, about the intact CG
+    angular_damping: Scalar | None  # 1/s, beyond what the aerodynamics give
+    reference: Reference
+    valid_range: dict[str, tuple[Scalar, Scalar]]  # by field of `Flow`, in its unit
+    sections: Sections
+    surfaces: tuple[Surface, ...]
+    engines: tuple[Engine, ...]
+    wheels: tuple[Wheel, ...]
+    extremities: tuple[Vec3, ...]  # m, body axes: what can strike a runway before the wheels do
+    aerodynamics: Aerodynamics
+
+    @property
+    def surface_names(self) -> tuple[str, ...]:
+        return tuple(surface.name for surface in self.surfaces)
+
+    def members(self, what: str, name: str) -> tuple[str, ...]:
+        """The sections, surfaces or engines that `name` stands for: itself, or its group."""
+        engines = tuple(engine.name for engine in self.engines)
+        names = {"section": self.sections.names, "surface": self.surface_names, "engine": engines}
+        groups = {key: group for key, group in self.groups if set(group) <= set(names[what])}
+        known = groups | {single: (single,) for single in names[what]}
+        require_known(what, name, known)
+        return known[name]

@@ -1,0 +1,46 @@
+"""Events as masked updates of the damage state."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxsim.airframe.damage import Damage
+from jaxsim.math.trees import row, select
+
+
+class Events(eqx.Module):
+    """One row an event. It clears the entries that it `replaces`, then adds its `values`."""
+
+    time: jax.Array  # (events,) s
+    replaces: Damage  # of booleans
+    values: Damage
+
+
+def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[jax.Array, Damage]:
+    """The order in which the events fire, and the damage before them all and after each.
+
+    Ties keep the order written. Events that do not fire come last and change nothing.
+    """
+    count = len(events.time)
+    order = jnp.argsort(jnp.where(fires, events.time, jnp.inf)) if count > 1 else jnp.arange(count)
+
+    def fire(before: Damage, update: tuple[Events, jax.Array]) -> tuple[Damage, Damage]:
+        event, due = update
+        after = jax.tree.map(
+            lambda old, cleared, value: jnp.where(cleared, 0, old) + value,
+            before,
+            event.replaces,
+            event.values,
+        )
+        return select(due, after, before), before
+
+    updates = row((events, fires), order) if count > 1 else (events, fires)
+    last, earlier = lax.scan(fire, damage, updates)
+    return order, jax.tree.map(lambda a, b: jnp.concatenate([a, b[None]]), earlier, last)
+
+
+@jax.jit
+def apply_events(damage: Damage, events: Events) -> Damage:
+    """Inject events now, between steps: their times decide only their order."""
+    return row(damage_history(damage, events, jnp.ones(events.time.shape, bool))[1], -1)

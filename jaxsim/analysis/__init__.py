@@ -1,0 +1,1 @@
+"""Equilibria and what surrounds them."""

@@ -1,0 +1,183 @@
+"""Loading an aircraft file."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsim.airframe.aircraft import (
+    DAMAGE_MODELS,
+    Afterburner,
+    Aircraft,
+    Engine,
+    Schedule,
+    Sections,
+    Surface,
+    Wheel,
+)
+from jaxsim.airframe.mass import fuselage_of, inertia_fault
+from jaxsim.checks import InputError, located, require_known
+from jaxsim.files import aircraft_sections
+from jaxsim.files.aircraft_format import AircraftFile, EngineEntry, SurfaceEntry
+from jaxsim.files.aircraft_terms import in_radians, read_tables, require_axes, term_aerodynamics
+from jaxsim.files.reading import GEOMETRY, find_file, read_data
+from jaxsim.math.tables import Table, Tables, shared_grid
+from jaxsim.math.vectors import Vec3
+from jaxsim.physics.atmosphere import CEILING, GRAVITY
+from jaxsim.physics.terms import FLOW_VARIABLES, RATE_VARIABLES
+
+# Their channels or variables would collide with a surface's.
+_RESERVED_NAMES = ("roll", "pitch", "yaw", "throttle", "one", *FLOW_VARIABLES, *RATE_VARIABLES)
+_RESTING_COMPRESSION = 0.25  # of a wheel's radius, when its stiffness is not given
+
+
+def load_aircraft(
+    source: str | os.PathLike[str] | Mapping[str, Any], *, damage_model: str = "default"
+) -> Aircraft:
+    """A bundled aircraft by name, an aircraft file by path, or such a file's content.
+
+    `damage_model="published"` flies TensorAeroSpace's formulas in place of the default ones.
+    """
+    require_known("damage_model", damage_model, DAMAGE_MODELS)
+    if isinstance(source, Mapping):
+        return _build(AircraftFile.parse(source), Path("aircraft"), damage_model)
+    path = find_file("aircraft", source, GEOMETRY)
+    with located(path):
+        return _build(AircraftFile.parse(read_data(path)), path, damage_model)
+
+
+def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
+    entries, strip_groups = aircraft_sections.all_sections(file)
+    reference = aircraft_sections.reference_of(file, entries)
+    sections = aircraft_sections.section_arrays(entries, reference)
+    surfaces = tuple(_surface(name, entry, sections) for name, entry in file.surfaces.items())
+    tables = read_tables(file, path.parent)
+    aerodynamics = (
+        aircraft_sections.lifting_surfaces(file, entries)
+        if file.coefficients is None
+        else term_aerodynamics(file, tables)
+    )
+    aircraft = Aircraft(
+        name=file.name or path.stem,
+        damage_model=damage_model,
+        groups=tuple((strip_groups | _groups(file, sections)).items()),
+        mass=file.mass,
+        inertia=aircraft_sections.tensor(file.inertia),  # type: ignore[arg-type]
+        angular_damping=file.angular_damping or None,
+        reference=reference,
+        valid_range=_valid_range(file, aerodynamics),
+        sections=sections,
+        surfaces=surfaces,
+        engines=tuple(_engine(name, entry, tables) for name, entry in file.engines.items()),
+        wheels=_wheels(file),
+        extremities=_extremities(sections) if file.wheels else (),
+        aerodynamics=aerodynamics,
+    )
+    _require_possible_body(aircraft)
+    return jax.device_put(jax.tree.map(lambda leaf: np.asarray(leaf, float), aircraft))
+
+
+def _require_possible_body(aircraft: Aircraft) -> None:
+    if fault := inertia_fault(aircraft.inertia):
+        raise InputError(f"inertia is impossible: {fault}")
+    others = float(aircraft.sections.mass.sum())
+    if others >= aircraft.mass:
+        raise InputError(f"mass: the sections alone weigh {others:g} kg: give the whole aircraft's")
+    if fault := inertia_fault(fuselage_of(aircraft).inertia, slack=math.inf):
+        raise InputError(
+            f"inertia: the sections leave the fuselage an impossible one ({fault}): "
+            "raise the aircraft's inertia, or lighten the outer sections"
+        )
+
+
+def _groups(file: AircraftFile, sections: Sections) -> dict[str, tuple[str, ...]]:
+    kinds = (sections.names, tuple(file.surfaces), tuple(file.engines))
+    for name, members in file.groups.items():
+        with located(f"groups.{name}"):
+            for member in members:
+                require_known("section, surface or engine", member, sum(kinds, ()))
+            if not any(set(members) <= set(names) for names in kinds):
+                raise InputError("a group holds only sections, only surfaces or only engines")
+    return file.groups
+
+
+def _valid_range(file: AircraftFile, aerodynamics: Any) -> dict[str, tuple[float, float]]:
+    """As given; else the tables' own range; else where such a model can be expected to hold."""
+    ranges = {"mach": (0.0, 0.6), "altitude": (0.0, CEILING)}
+    if file.coefficients is not None:
+        ranges |= {"alpha": tuple(np.radians([-10, 15])), "beta": tuple(np.radians([-15, 15]))}
+        grid = aerodynamics.tables.grid
+        ranges |= {name: (knots[0], knots[-1]) for name, knots in grid if name in FLOW_VARIABLES}
+    for key, bounds in file.valid_range.model_dump(exclude_none=True).items():
+        name, (low, high) = in_radians(key, bounds)
+        ranges[name] = (low, high)
+    # The ground, not this flag, is what ends a flight at the bottom.
+    low, high = ranges["altitude"]
+    return ranges | {"altitude": (low if low > 0 else -CEILING, min(high, CEILING))}
+
+
+def _surface(name: str, entry: SurfaceEntry, sections: Sections) -> Surface:
+    with located(f"surfaces.{name}"):
+        if name in _RESERVED_NAMES or name.endswith(("_cmd", "_deg")):
+            raise InputError("that name would collide with a channel or variable: choose another")
+        for section in entry.sections:
+            require_known("section", section, sections.names)
+    low, high = np.radians(entry.travel_deg)
+    schedule = None
+    if (law := entry.schedule) is not None:
+        bias = np.radians([law.per_pressure_ratio_deg, law.offset_deg])
+        schedule = Schedule(law.per_alpha, bias[0], bias[1], law.lead, law.lag)
+    mixer = {axis: share * max(-low, high) for axis, share in entry.mixer.items()}
+    rate_limit = math.radians(entry.rate_deg_s)
+    return Surface(name, entry.sections, low, high, rate_limit, entry.lag, mixer, schedule)
+
+
+def _columns(points: Mapping[float, Any]) -> Any:
+    return tuple(zip(*sorted(points.items()), strict=True))
+
+
+def _engine(name: str, entry: EngineEntry, tables: Mapping[str, Table]) -> Engine:
+    powers, levels = _columns(entry.thrust)
+    with located(f"engines.{name}.thrust"):
+        for level in levels:
+            if isinstance(level, str):
+                require_known("table", level, tables)
+                require_axes(tables[level], ("altitude", "mach", "airspeed"))
+    layers = [tables[x] if isinstance(x, str) else Table({}, np.array(x)) for x in levels]
+    grid = shared_grid(layers)
+    knots = {"power": np.array(powers)} | {axis: np.array(each) for axis, each in grid.items()}
+    thrust = Table(knots, np.stack([layer.resampled(grid) for layer in layers]))
+    return Engine(
+        name=name,
+        position=Vec3(*entry.position),
+        direction=Vec3(*entry.direction) * (1 / math.hypot(*entry.direction)),
+        rotor_momentum=entry.rotor_momentum,
+        thrust=Tables.pack({"thrust": thrust}),
+        gearing=_columns(entry.gearing),
+        spool=_columns(entry.spool_rate),
+        afterburner=Afterburner(**entry.afterburner.model_dump()) if entry.afterburner else None,
+    )
+
+
+def _wheels(file: AircraftFile) -> tuple[Wheel, ...]:
+    if not file.wheels:
+        return ()
+    # Each wheel's part of the weight at rest, so that all sink by the same share of their radius.
+    x, y, _ = np.array([wheel.position for wheel in file.wheels.values()]).T
+    shares = np.linalg.lstsq(np.array([np.ones_like(x), x, y]), np.array([1.0, 0, 0]))[0]
+    wheels = []
+    for wheel, share in zip(file.wheels.values(), np.maximum(shares, 0.05), strict=True):
+        resting = share * file.mass * GRAVITY / (_RESTING_COMPRESSION * wheel.radius)
+        given = {"position": Vec3(*wheel.position), "stiffness": wheel.stiffness or resting}
+        wheels.append(Wheel(**wheel.model_dump() | given))
+    return tuple(wheels)
+
+
+def _extremities(sections: Sections) -> tuple[Vec3, ...]:
+    points = np.asarray(sections.aero_centre)
+    outermost = {*points.argmin(0).tolist(), *points.argmax(0).tolist()}
+    return tuple(Vec3(*points[index]) for index in sorted(outermost) if points[index].any())

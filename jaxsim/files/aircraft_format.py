@@ -1,0 +1,226 @@
+"""The aircraft file, format 1. docs/aircraft-files.md explains each key."""
+
+from typing import Annotated, Any
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from jaxsim.airframe.aircraft import SECTION_KINDS
+from jaxsim.checks import InputError, Schema, one_of
+
+FORMAT = 1
+MOST_SECTIONS = 500
+MOST_PARTS = 64  # surfaces, engines or wheels
+MOST_TERMS = 200  # per coefficient
+MOST_AXES = 5
+MOST_KNOTS = 200
+
+Real = Annotated[float, Field(strict=True)]
+Positive = Annotated[Real, Field(gt=0)]
+Size = Annotated[Real, Field(ge=0)]
+Share = Annotated[Real, Field(ge=0, le=1)]
+Point = tuple[Real, Real, Real]
+ORIGIN = (0.0, 0.0, 0.0)
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] >= bounds[1]:
+        raise InputError(f"must be [low, high] with low below high, not {list(bounds)}")
+    return bounds
+
+
+def _nonzero(vector: Point) -> Point:
+    if not any(vector):
+        raise InputError("a direction cannot be [0, 0, 0]")
+    return vector
+
+
+def _plain_name(name: str) -> str:
+    if not (name[:1].isalpha() and name.replace("-", "_").isidentifier()):
+        raise InputError("a name starts with a letter and has only letters, digits, _ and -")
+    return name
+
+
+def _unless(kind: Any, expand: Any) -> BeforeValidator:
+    """A short form: anything that is not of `kind` is expanded into it."""
+    return BeforeValidator(lambda value: value if isinstance(value, kind) else expand(value))
+
+
+def _both_ways(travel: Any) -> Any:
+    return (-travel, travel) if isinstance(travel, int | float) else travel
+
+
+Range = Annotated[tuple[Real, Real], pydantic.AfterValidator(_ordered)]
+Direction = Annotated[Point, pydantic.AfterValidator(_nonzero)]
+Name = Annotated[str, pydantic.AfterValidator(_plain_name)]
+
+
+class InertiaEntry(Schema):
+    xx: Size
+    yy: Size
+    zz: Size
+    xy: Real = 0
+    xz: Real = 0
+    yz: Real = 0
+
+
+class ReferenceEntry(Schema):
+    area: Positive
+    span: Positive
+    chord: Positive
+    moment_point: Point = ORIGIN
+
+
+class RangeEntry(Schema):
+    alpha_deg: Range | None = None
+    beta_deg: Range | None = None
+    mach: Range | None = None
+    altitude: Range | None = None
+
+
+class _Airfoil(Schema):
+    mass: Size = 0
+    lift_slope: Size = 0
+    cd0: Size = 0
+    zero_lift_deg: Annotated[Real, Field(ge=-90, le=90)] = 0
+    stall_deg: Annotated[Real, Field(gt=1, le=80)] = 15
+    induced_drag: Size = 0.06
+
+
+class SectionEntry(_Airfoil):
+    kind: Annotated[str, one_of("kind", *SECTION_KINDS)]
+    position: Point = ORIGIN
+    inertia: InertiaEntry | None = None
+    area: Size = 0
+    chord: Size | None = None
+    aero_centre: Point | None = None
+    drag_share: Size = 0
+    side_slope: Size | None = None
+    pitch_damping_share: Share | None = None
+    yaw_damping_share: Share | None = None
+    span_axis: Direction | None = None
+    controls: dict[str, Real] = Field(default={})
+
+
+class WingControlEntry(Schema):
+    gain: Real = 1
+    span: Annotated[tuple[Share, Share], pydantic.AfterValidator(_ordered)] = (0, 1)
+    side: Annotated[str, one_of("side", "left", "right", "both")] = "both"
+
+
+class WingEntry(_Airfoil):
+    kind: Annotated[str, one_of("kind", "wing", "stab", "vtail")] = "wing"
+    span: Positive
+    area: Positive
+    position: Point = ORIGIN
+    taper: Annotated[Real, Field(ge=0, le=2)] = 1
+    sweep_deg: Annotated[Real, Field(ge=-70, le=70)] = 0
+    dihedral_deg: Annotated[Real, Field(ge=-80, le=80)] = 0
+    strips: Annotated[int, Field(ge=1, le=MOST_SECTIONS // 2)] = 1
+    controls: dict[str, Annotated[WingControlEntry, _unless(dict, lambda gain: {"gain": gain})]] = Field(default={})
+
+
+class ScheduleEntry(Schema):
+    per_alpha: Real = 0
+    per_pressure_ratio_deg: Real = 0
+    offset_deg: Real = 0
+    lead: Size = 0
+    lag: Positive = 0.1
+
+
+class SurfaceEntry(Schema):
+    travel_deg: Annotated[Range, BeforeValidator(_both_ways)]
+    rate_deg_s: Positive = 60
+    lag: Positive = 0.05
+    sections: tuple[str, ...] = ()
+    mixer: dict[Annotated[str, one_of("axis", "roll", "pitch", "yaw")], Real] = Field(default={})
+    flap: bool = False
+    schedule: ScheduleEntry | None = None
+
+
+class AfterburnerEntry(Schema):
+    threshold: Share
+    light_target: Share
+    cut_target: Share
+    spool_rate: Positive
+
+
+class EngineEntry(Schema):
+    thrust: Annotated[dict[Share, Real | str], _unless(dict, lambda full: {0: 0, 1: full}), Field(min_length=2)]
+    position: Point = ORIGIN
+    direction: Direction = (1, 0, 0)
+    gearing: Annotated[dict[Share, Share], Field(min_length=2, max_length=MOST_KNOTS)] = Field(default={0: 0, 1: 1})
+    spool_rate: Annotated[
+        dict[Real, Positive], _unless(dict, lambda rate: {0: rate}), Field(min_length=1, max_length=MOST_KNOTS)
+    ] = Field(default={0: 2})
+    afterburner: AfterburnerEntry | None = None
+    rotor_momentum: Real = 0
+
+
+class WheelEntry(Schema):
+    position: Point
+    radius: Positive
+    stiffness: Positive | None = None
+    damping: Size = 1.0
+    rolling_friction: Size = 0.02
+    side_friction: Size = 0.5
+    sink_limit: Positive = 4.0
+
+
+class TableEntry(Schema):
+    axes: Annotated[tuple[str, ...], Field(min_length=1, max_length=MOST_AXES)]
+    knots: tuple[Annotated[tuple[Real, ...], Field(min_length=2, max_length=MOST_KNOTS)], ...]
+    values: list[Any]
+
+
+class SliceEntry(Schema):
+    table: str
+    at: dict[str, Real]
+
+
+class TermEntry(Schema):
+    gain: Real = 1
+    table: Annotated[dict[str, Real], _unless(dict, lambda name: {str(name): 1})] = Field(default={})
+    times: tuple[str, ...] = ()
+    per_deg: Positive | None = None
+
+
+def _with_short_terms(terms: Any) -> Any:
+    """`alpha: 4.4` is a derivative, and `alpha*alpha: 0.6` a product of variables."""
+    if not isinstance(terms, dict):
+        return terms
+    return {
+        name: term if isinstance(term, dict) else {"gain": term, "times": str(name).replace(" ", "").split("*")}
+        for name, term in terms.items()
+    }
+
+
+Terms = Annotated[dict[str, TermEntry], BeforeValidator(_with_short_terms), Field(max_length=MOST_TERMS)]
+
+
+def _readable_format(version: Any) -> Any:
+    if version != FORMAT:
+        raise InputError(f"this jaxsim reads format {FORMAT}, not {version!r}: correct it, or upgrade jaxsim")
+    return version
+
+
+class AircraftFile(Schema):
+    format: Annotated[int, BeforeValidator(_readable_format)]
+    name: str | None = None
+    source: str = ""
+    mass: Positive
+    inertia: InertiaEntry
+    angular_damping: Size = 0
+    reference: ReferenceEntry | None = None
+    valid_range: RangeEntry = Field(default_factory=RangeEntry)
+    sections: dict[Name, SectionEntry] = Field(default={}, max_length=MOST_SECTIONS)
+    wings: dict[Name, WingEntry] = Field(default={}, max_length=MOST_PARTS)
+    surfaces: dict[Name, SurfaceEntry] = Field(default={}, max_length=MOST_PARTS)
+    groups: dict[Name, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default={})
+    engines: dict[Name, EngineEntry] = Field(default={}, max_length=MOST_PARTS)
+    wheels: dict[Name, WheelEntry] = Field(default={}, max_length=MOST_PARTS)
+    table_file: str | None = None
+    tables: dict[str, TableEntry] = Field(default={})
+    slices: dict[str, SliceEntry] = Field(default={})
+    variables: dict[Name, dict[str, Real]] = Field(default={})
+    coefficients: dict[str, Terms] | None = None

@@ -1,0 +1,134 @@
+"""An aircraft file's tables and coefficient terms, as the aerodynamics that fly."""
+
+import math
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from jaxsim.airframe.aircraft import Coefficients
+from jaxsim.checks import InputError, located, require_known
+from jaxsim.files.aircraft_format import ORIGIN, AircraftFile, TableEntry, TermEntry
+from jaxsim.files.reading import read_data
+from jaxsim.math.tables import Table, Tables, weighted_sum
+from jaxsim.math.vectors import Vec3
+from jaxsim.physics.terms import (
+    FLOW_VARIABLES,
+    RATE_VARIABLES,
+    STABILITY_COEFFICIENTS,
+    Term,
+    TermAerodynamics,
+)
+
+_MAKE_NORMAL_FORCE = ("CZ", *STABILITY_COEFFICIENTS)
+
+
+def in_radians(name: str, value: object) -> tuple[str, np.ndarray]:
+    """A variable and its value in SI, given either so or in degrees as `<variable>_deg`."""
+    number = np.asarray(value, float)
+    return name.removesuffix("_deg"), np.radians(number) if name.endswith("_deg") else number
+
+
+def _table(entry: TableEntry) -> Table:
+    knots = dict(map(in_radians, entry.axes, entry.knots))
+    if not len(knots) == len(entry.knots) == len(entry.axes):
+        raise InputError("give distinct axes, and one list of knots for each")
+    if any((np.diff(each) < 1e-9).any() for each in knots.values()):
+        raise InputError("knots must increase")
+    shape = tuple(map(len, entry.knots))
+    try:
+        values = np.array(entry.values, float)
+    except (ValueError, TypeError):
+        values = np.empty(0)
+    if values.shape != shape or not np.isfinite(values).all():
+        raise InputError(f"values must be finite numbers in shape {shape}, first axis outermost")
+    return Table(knots, values)
+
+
+def read_tables(file: AircraftFile, folder: Path) -> dict[str, Table]:
+    entries = dict(file.tables)
+    if file.table_file is not None:
+        with located(f"table_file {file.table_file}"):
+            stored = read_data(folder / file.table_file)
+            if not isinstance(stored, dict):
+                raise InputError("expected tables by name")
+            entries = {name: TableEntry.parse(t, name) for name, t in stored.items()} | entries
+    tables = {}
+    for name, entry in entries.items():
+        with located(f"tables.{name}"):
+            tables[name] = _table(entry)
+    for name, cut in file.slices.items():
+        with located(f"slices.{name}"):
+            require_known("table", cut.table, tables)
+            fixed = {axis: float(x) for axis, x in map(in_radians, cut.at, cut.at.values())}
+            for axis in fixed:
+                require_known("axis", axis, tables[cut.table].knots)
+            tables[name] = tables[cut.table].at(fixed)
+    return tables
+
+
+def require_axes(table: Table, variables: Collection[str]) -> Table:
+    for axis in table.knots:
+        require_known("table axis", axis, variables)
+    return table
+
+
+def _point_variables(file: AircraftFile) -> list[str]:
+    sources = ["one", *FLOW_VARIABLES, *file.surfaces]
+    for name, weights in file.variables.items():
+        with located(f"variables.{name}"):
+            if name in (*sources, *RATE_VARIABLES):
+                raise InputError("that name is taken by a surface or a built-in variable")
+            for source in weights:
+                require_known("surface or variable", source, sources)
+    return [*sources, *file.variables]
+
+
+def _term_tables(
+    name: str, entry: TermEntry, tables: Mapping[str, Table], variables: list[str]
+) -> dict[str, Table]:
+    """The tables that a term multiplies, by the names that they are packed under."""
+    for table in entry.table:
+        require_known("table", table, tables)
+    for factor in entry.times:
+        require_known("variable or table", factor, [*variables, *RATE_VARIABLES, *tables])
+    used = {f"table {f}": tables[f] for f in entry.times if f not in (*variables, *RATE_VARIABLES)}
+    if entry.table:
+        used[name] = weighted_sum(list(entry.table.values()), [tables[t] for t in entry.table])
+    return {key: require_axes(table, variables) for key, table in used.items()}
+
+
+def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAerodynamics:
+    variables = _point_variables(file)
+    controls = {name for name, surface in file.surfaces.items() if not surface.flap}
+    controls |= {name for name, weights in file.variables.items() if controls & set(weights)}
+    terms, airframe_terms, gains, packed = [], [], {}, {}
+    for coefficient, entries in (file.coefficients or {}).items():
+        with located("coefficients"):
+            require_known("coefficient", coefficient, Coefficients._fields + STABILITY_COEFFICIENTS)
+        for label, entry in entries.items():
+            name = f"{coefficient}.{label}"
+            with located(f"coefficients.{name}"):
+                used = _term_tables(name, entry, tables, variables)
+            plain = tuple(f for f in entry.times if f"table {f}" not in used and f != "one")
+            rate = next((f for f in plain if f in RATE_VARIABLES), "")
+            terms.append(Term(name, coefficient, (*used, *plain), rate))
+            gains[name] = entry.gain / (math.radians(entry.per_deg) if entry.per_deg else 1)
+            packed |= used
+            if coefficient in _MAKE_NORMAL_FORCE and not rate and not controls & set(plain):
+                neutral = dict(_neutral(key, table, controls) for key, table in used.items())
+                airframe_terms.append(Term(name, coefficient, (*neutral, *plain), ""))
+                packed |= neutral
+    return TermAerodynamics(
+        terms=tuple(terms),
+        airframe_terms=tuple(airframe_terms),
+        variables=tuple((name, tuple(w.items())) for name, w in file.variables.items()),
+        gains=gains,
+        tables=Tables.pack(packed),
+        moment_point=Vec3(*(file.reference.moment_point if file.reference else ORIGIN)),
+    )
+
+
+def _neutral(name: str, table: Table, controls: set[str]) -> tuple[str, Table]:
+    fixed = dict.fromkeys(controls & set(table.knots), 0.0)
+    return (f"{name}, controls neutral", table.at(fixed)) if fixed else (name, table)

@@ -1,0 +1,1 @@
+"""Stepping through time: events, pilots, batches, channels and sensors."""

@@ -1,0 +1,48 @@
+"""Explicit Runge-Kutta methods in which each stage needs only the one before it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim.math.scalars import Scalar
+from jaxsim.math.trees import add_scaled
+from jaxsim.physics.dynamics import Motion
+
+
+class Integrator(NamedTuple):
+    nodes: tuple[float, ...]  # where in the step each stage looks
+    weights: tuple[float, ...]
+    stability_limit: float  # the longest step, in time constants, over which a lag still decays
+
+
+INTEGRATORS = {
+    "euler": Integrator((0.0,), (1.0,), 2.0),
+    "rk4": Integrator((0.0, 0.5, 0.5, 1.0), (1 / 6, 1 / 3, 1 / 3, 1 / 6), 2.785),
+}
+
+
+def mean_slope(
+    integrator: Integrator,
+    derivative: Callable[[Motion, Scalar], Motion],
+    motion: Motion,
+    time: Scalar,
+    duration: Scalar,
+) -> Motion:
+    if len(integrator.nodes) == 1:
+        return derivative(motion, time)
+
+    # A loop, not four copies: it compiles faster, and XLA cannot recompute one stage in the next.
+    def stage(
+        carry: tuple[Motion, Motion], row: tuple[Scalar, Scalar]
+    ) -> tuple[tuple[Motion, Motion], None]:
+        (previous, mean), (node, weight) = carry, row
+        slope = derivative(add_scaled(motion, node * duration, previous), time + node * duration)
+        return (slope, add_scaled(mean, weight, slope)), None
+
+    zero = jax.tree.map(jnp.zeros_like, motion)
+    rows = (np.array(integrator.nodes), np.array(integrator.weights))
+    return lax.scan(stage, (zero, zero), rows)[0][1]

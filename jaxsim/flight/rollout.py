@@ -1,0 +1,268 @@
+"""`step`, `rollout` and `rollout_batch`: the checks on a call, and its way into the loop."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage, damage_or_intact, intact_fields
+from jaxsim.airframe.describe import make_events
+from jaxsim.airframe.events import Events
+from jaxsim.checks import InputError, is_traced, require_known, require_within
+from jaxsim.flight.batch import map_batch
+from jaxsim.flight.commands import Pilot, require_controls
+from jaxsim.flight.integrators import INTEGRATORS
+from jaxsim.flight.loop import Inputs, Plan, fly
+from jaxsim.flight.result import Flight
+from jaxsim.flight.state import State
+from jaxsim.math.scalars import Scalar
+from jaxsim.physics.controls import Controls
+from jaxsim.physics.environment import Environment
+
+MOST_STEPS = 2_000_000  # past this, float32 no longer tells one step's time from the next
+MOST_SAVED_VALUES = 2_000_000_000
+_USUAL_CHANNELS = 44
+
+
+class Stepped(NamedTuple):
+    state: State
+    damage: Damage
+
+
+def require_stable_step(aircraft: Aircraft, dt: Scalar, integrator: str) -> None:
+    require_known("integrator", integrator, INTEGRATORS)
+    require_within("dt", dt, 1e-6, 10, "use seconds")
+    lags = {f"the {s.name} actuator": s.lag for s in aircraft.surfaces}
+    lags |= {f"the {s.name} schedule": s.schedule.lag for s in aircraft.surfaces if s.schedule}
+    spools = {f"{e.name}'s spool": (*e.spool[1], *(e.afterburner or ())[-1:]) for e in aircraft.engines}
+    if is_traced(dt, lags, spools):
+        return
+    lags = {name: float(np.asarray(lag)) for name, lag in lags.items()}
+    lags |= {name: 1 / max(float(np.asarray(r)) for r in rates) for name, rates in spools.items()}
+    for name, lag in sorted(lags.items(), key=lambda item: item[1])[:1]:
+        longest = INTEGRATORS[integrator].stability_limit * lag
+        if np.asarray(dt) >= longest:
+            raise InputError(
+                f"dt = {np.asarray(dt):g} s is too long for {name} (lag {lag:.3g} s) to stay "
+                f"stable with {integrator}: use less than {longest:.3g} s, and {lag / 2:.2g} s "
+                "or less for accuracy"
+            )
+
+
+def _plan(
+    steps: int, save_every: int, integrator: str, channels: Sequence[str] | None, batch: int
+) -> Plan:
+    for name, count in {"steps": steps, "save_every": save_every}.items():
+        if not isinstance(count, int | np.integer):
+            raise InputError(f"{name} must be a whole number that is not traced, not {count!r}")
+        require_within(name, count, 1, MOST_STEPS, "fly a longer flight in parts")
+    names = None if channels is None else (channels,) if isinstance(channels, str) else tuple(channels)
+    saved = batch * (steps // save_every + 1) * (len(names) if names else _USUAL_CHANNELS)
+    if saved > MOST_SAVED_VALUES:
+        raise InputError(
+            f"this would save {saved:.2g} numbers, and the limit is {MOST_SAVED_VALUES:.0e}: "
+            "raise save_every, name fewer channels or fly fewer aircraft at once"
+        )
+    return Plan(int(steps), int(save_every), integrator, names, batch)
+
+
+def _as_array(leaf: Any) -> Any:
+    """`filter_jit` would compile again for each new Python number."""
+    return np.asarray(leaf, float) if isinstance(leaf, float) else leaf
+
+
+def _as_floats(tree: Any) -> Any:
+    return jax.tree.map(lambda x: x if eqx.is_inexact_array(x) else x * 1.0, tree)
+
+
+def _gathered(
+    aircraft: Aircraft,
+    state: State,
+    controls: Controls | Pilot,
+    damage: Damage | None,
+    events: Events | None,
+    environment: Environment | None,
+    excitation: Controls | None,
+    memory: Any,
+) -> tuple[Pilot | None, Inputs]:
+    if not isinstance(state, State):
+        raise InputError(f"state must be a State, such as a trim's, not a {type(state).__name__}")
+    if set(state.surfaces) != set(aircraft.surface_names) or len(state.power) != len(aircraft.engines):
+        raise InputError(f"this state was made for another aircraft than {aircraft.name!r}")
+    if events is None:
+        events = make_events(aircraft, [])
+    if not isinstance(events, Events):
+        raise InputError(f"events must come from make_events, not be a {type(events).__name__}")
+    damage_or_intact(aircraft, events.values)
+    pilot = controls if callable(controls) else None
+    scripted = tuple(c for c in (controls, excitation) if c is not None and c is not pilot)
+    for each in scripted or ([] if pilot else [controls]):
+        require_controls(aircraft, each)
+    state = state._replace(**_as_floats(state.motion)._asdict(), time=_as_floats(state.time))
+    damage, environment = damage_or_intact(aircraft, damage), environment or Environment()
+    return pilot, Inputs(state, _as_floats(scripted), damage, events, environment, memory)
+
+
+def _batch_axes(aircraft: Aircraft, inputs: Inputs) -> Inputs:
+    """For each leaf, how many axes it has beyond those of one aircraft's."""
+
+    def beyond(tree: Any, own: int = 0) -> Any:
+        return jax.tree.map(lambda leaf: np.ndim(leaf) - own, tree)
+
+    def of_damage(damage: Damage, own: int = 0) -> Damage:
+        fields = intact_fields(aircraft).items()
+        extra = {name: beyond(getattr(damage, name), own + one.ndim) for name, one in fields}
+        return Damage(damage.section_names, **extra)
+
+    events, environment = inputs.events, beyond(inputs.environment)
+    if environment.gusts is not None:
+        environment = eqx.tree_at(lambda e: e.gusts, environment, beyond(inputs.environment.gusts, 1))
+    return Inputs(
+        state=beyond(inputs.state),
+        scripted=jax.tree.map(lambda leaf: min(np.ndim(leaf), 1), inputs.scripted),
+        damage=of_damage(inputs.damage),
+        events=Events(beyond(events.time, 1), of_damage(events.replaces, 1), of_damage(events.values, 1)),
+        environment=environment,
+        memory=jax.tree.map(lambda _: 1, inputs.memory),
+    )
+
+
+def _require_one_aircraft(aircraft: Aircraft, inputs: Inputs) -> None:
+    axes = _batch_axes(aircraft, inputs._replace(scripted=(), memory=None))
+    for name, part in axes._asdict().items():
+        if any(jax.tree.leaves(part)):
+            raise InputError(f"{name} has a batch axis: use rollout_batch, or jax.vmap")
+
+
+def _require_series(scripted: tuple[Controls, ...], steps: int, batch_axes: int) -> None:
+    for leaf in jax.tree.leaves(scripted):
+        if np.shape(leaf)[batch_axes:] not in ((), (steps,), (steps + 1,)):
+            raise InputError(
+                f"controls of shape {np.shape(leaf)} do not fit {steps} steps: "
+                "a time series has one entry a step, along its last axis"
+            )
+
+
+_fly = eqx.filter_jit(fly)
+
+
+@eqx.filter_jit
+def _fly_batch(
+    aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, own: Inputs, shared: Inputs
+) -> Flight:
+    def one(own: Inputs) -> Flight:
+        return fly(aircraft, pilot, dt, plan, eqx.combine(own, shared))
+
+    if not jax.tree.leaves(own):
+        return jax.tree.map(lambda leaf: leaf[None], one(own))
+    return map_batch(one, own, plan.batch)
+
+
+def rollout(
+    aircraft: Aircraft,
+    state: State,
+    controls: Controls | Pilot,
+    *,
+    steps: int,
+    dt: Scalar = 0.01,
+    damage: Damage | None = None,
+    events: Events | None = None,
+    environment: Environment | None = None,
+    excitation: Controls | None = None,
+    memory: Any = None,
+    integrator: str = "rk4",
+    save_every: int = 1,
+    channels: Sequence[str] | None = None,
+) -> Flight:
+    """Fly one aircraft, saving the start, every `save_every` steps, and the end.
+
+    `controls` are constant, a time series (any of their numbers an array with one entry a step)
+    or a pilot; `excitation` is added to them. To fly on, pass the result's `state`, `damage` and
+    `memory` with the same events.
+    """
+    require_stable_step(aircraft, dt, integrator)
+    plan = _plan(steps, save_every, integrator, channels, batch=1)
+    pilot, inputs = _gathered(aircraft, state, controls, damage, events, environment, excitation, memory)
+    _require_one_aircraft(aircraft, inputs)
+    _require_series(inputs.scripted, steps, batch_axes=0)
+    return _fly(*jax.tree.map(_as_array, (aircraft, pilot, _as_floats(dt), plan, inputs)))
+
+
+def rollout_batch(
+    aircraft: Aircraft,
+    state: State,
+    controls: Controls | Pilot,
+    *,
+    steps: int,
+    dt: Scalar = 0.01,
+    damage: Damage | None = None,
+    events: Events | None = None,
+    environment: Environment | None = None,
+    excitation: Controls | None = None,
+    memory: Any = None,
+    integrator: str = "rk4",
+    save_every: int = 1,
+    channels: Sequence[str] | None = None,
+) -> Flight:
+    """`rollout` for many aircraft, on every device. Channels are (batch, time).
+
+    Any number in the state, controls, damage, events or environment may have a leading batch
+    axis. A time series is (batch, steps), or (1, steps) if all share it.
+    """
+    require_stable_step(aircraft, dt, integrator)
+    pilot, inputs = _gathered(aircraft, state, controls, damage, events, environment, excitation, memory)
+    axes = _batch_axes(aircraft, inputs)
+    size = _batch_size(inputs, axes)
+    plan = _plan(steps, save_every, integrator, channels, size)
+    _require_series(inputs.scripted, steps, batch_axes=1)
+    own = jax.tree.map(lambda x, extra: x if extra and len(x) == size else None, inputs, axes)
+    shared = jax.tree.map(
+        lambda x, extra: x if not extra else None if len(x) == size else x[0], inputs, axes
+    )
+    return _fly_batch(*jax.tree.map(_as_array, (aircraft, pilot, _as_floats(dt), plan, own, shared)))
+
+
+def _batch_size(inputs: Inputs, axes: Inputs) -> int:
+    sizes: dict[int, str] = {}
+    for name, part, extras in zip(Inputs._fields, inputs, axes, strict=True):
+        for leaf, extra in zip(jax.tree.leaves(part), jax.tree.leaves(extras), strict=True):
+            if extra > 1:
+                raise InputError(f"{name} has {extra} batch axes: reshape them into one")
+            if extra and len(leaf) != 1:
+                sizes.setdefault(len(leaf), "controls" if name == "scripted" else name)
+    if len(sizes) > 1 or 0 in sizes:
+        found = ", ".join(f"{size} in {name}" for size, name in sizes.items())
+        hint = " (a time series that all share has shape (1, steps))" * ("controls" in found)
+        raise InputError(f"a batch needs one size, of 1 or more, but has {found}{hint}")
+    return next(iter(sizes), 1)
+
+
+def step(
+    aircraft: Aircraft,
+    state: State,
+    controls: Controls,
+    *,
+    dt: Scalar = 0.01,
+    damage: Damage | None = None,
+    events: Events | None = None,
+    environment: Environment | None = None,
+    integrator: str = "rk4",
+) -> Stepped:
+    """One step, firing the events that fall in it. Returns the new state and damage."""
+    require_controls(aircraft, controls)
+    flight = rollout(
+        aircraft,
+        state,
+        controls,
+        steps=1,
+        dt=dt,
+        damage=damage,
+        events=events,
+        environment=environment,
+        integrator=integrator,
+        channels=("time_s",),
+    )
+    return Stepped(flight.state, flight.damage)

@@ -1,0 +1,115 @@
+"""The state of one aircraft, and ways to make one."""
+
+import enum
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.checks import require_within
+from jaxsim.math.rotations import Quaternion
+from jaxsim.math.scalars import Scalar
+from jaxsim.math.vectors import Vec3
+from jaxsim.physics.controls import Controls, make_controls
+from jaxsim.physics.dynamics import Motion
+from jaxsim.physics.engines import commanded_power
+from jaxsim.physics.wind import CALM, Eddies
+
+
+class Status(enum.IntEnum):
+    FLYING = 0
+    HIT_GROUND = 1
+    NOT_FINITE = 2
+
+
+class State(NamedTuple):
+    time: Scalar  # s; it stops when the flight ends
+    position: Vec3  # m, north, east, down, of the body origin
+    velocity: Vec3  # m/s, body axes, of the body origin relative to the steady wind
+    attitude: Quaternion
+    rates: Vec3  # rad/s, body axes: p, q, r
+    surfaces: dict[str, Scalar]  # rad
+    power: tuple[Scalar, ...]  # per engine, fraction of full power
+    lagged_alpha: dict[str, Scalar]  # rad, the filter of each scheduled surface
+    eddies: Eddies
+    status: Scalar  # a `Status`
+    out_of_range: Scalar  # whether it has ever left the model's valid range
+
+    @property
+    def motion(self) -> Motion:
+        return Motion(*(getattr(self, name) for name in Motion._fields))
+
+    @staticmethod
+    def starting(motion: Motion) -> "State":
+        """A state at time 0, every leaf with the shape of the batch if there is one."""
+        leaves, structure = jax.tree.flatten((motion, CALM))
+        leaves = jnp.broadcast_arrays(*(jnp.asarray(leaf, float) for leaf in leaves))
+        motion, eddies = structure.unflatten(leaves)
+        zero = jnp.zeros_like(leaves[0])
+        return State(zero, *motion, eddies, zero.astype(jnp.int32), zero.astype(bool))
+
+
+def body_velocity(airspeed: Scalar, alpha: Scalar, beta: Scalar) -> Vec3:
+    in_plane = airspeed * jnp.cos(beta)
+    return Vec3(in_plane * jnp.cos(alpha), airspeed * jnp.sin(beta), in_plane * jnp.sin(alpha))
+
+
+def settled_motion(
+    aircraft: Aircraft,
+    position: Vec3,
+    air_data: tuple[Scalar, Scalar, Scalar],
+    euler: tuple[Scalar, Scalar, Scalar],
+    rates: Vec3,
+    controls: Controls,
+) -> Motion:
+    """The motion with surfaces and engines where `controls` ask. Air data: speed, α, β."""
+    return Motion(
+        position=position,
+        velocity=body_velocity(*air_data),
+        attitude=Quaternion.from_euler(*euler),
+        rates=rates,
+        surfaces={name: controls.surfaces.get(name, 0.0) for name in aircraft.surface_names},
+        power=tuple(commanded_power(engine, controls.throttle) for engine in aircraft.engines),
+        lagged_alpha={s.name: air_data[1] for s in aircraft.surfaces if s.schedule is not None},
+    )
+
+
+def require_flight_point(airspeed: Scalar, altitude: Scalar) -> None:
+    require_within("airspeed", airspeed, 0, 2000, "use m/s")
+    require_within("altitude", altitude, 0, 20_000, "use metres, within the atmosphere modelled")
+
+
+def make_state(
+    aircraft: Aircraft,
+    *,
+    airspeed: Scalar,
+    altitude: Scalar,
+    alpha: Scalar = 0.0,
+    beta: Scalar = 0.0,
+    roll: Scalar = 0.0,
+    pitch: Scalar = 0.0,
+    yaw: Scalar = 0.0,
+    rates: Any = (0.0, 0.0, 0.0),
+    north: Scalar = 0.0,
+    east: Scalar = 0.0,
+    throttle: Scalar = 0.0,
+    surfaces: Mapping[str, Scalar] | None = None,
+) -> State:
+    """Any start, trimmed or not, in m, m/s, rad and rad/s. Arrays make a batch."""
+    require_flight_point(airspeed, altitude)
+    limits = {"alpha": (alpha, 1), "beta": (beta, 0.5), "pitch": (pitch, 0.5)}
+    for name, (angle, half_turns) in (limits | {"roll": (roll, 2), "yaw": (yaw, 2)}).items():
+        bound = half_turns * math.pi + 1e-6
+        require_within(name, angle, -bound, bound, "use radians")
+    require_within("throttle", throttle, 0, 1)
+    controls = make_controls(aircraft, throttle=throttle, surfaces=surfaces)
+    position = Vec3(north, east, -altitude)
+    return _assemble(aircraft, position, (airspeed, alpha, beta), (roll, pitch, yaw), Vec3(*rates), controls)
+
+
+@jax.jit
+def _assemble(*arguments: Any) -> State:
+    return State.starting(settled_motion(*arguments))

@@ -1,0 +1,1 @@
+"""Vectors, rotations and tables, on separate scalars so that a batch vectorises."""

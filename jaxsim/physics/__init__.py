@@ -1,0 +1,1 @@
+"""Air, actuators, engines and loads, and the equations of motion that join them."""

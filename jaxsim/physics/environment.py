@@ -1,0 +1,99 @@
+"""The world around a flight. Whatever is left out costs nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from jaxsim.checks import (
+    InputError,
+    NonNegative,
+    Schema,
+    Triple,
+    require_known,
+    require_within,
+)
+from jaxsim.math.scalars import Scalar
+from jaxsim.math.vectors import Vec3
+from jaxsim.physics.atmosphere import GRAVITY
+from jaxsim.physics.wind import FOOT, KNOT, SEVERITIES, Gusts, Turbulence
+
+MOST_GUSTS = 100
+
+
+class Environment(eqx.Module):
+    wind: Vec3 | None = None  # m/s: the air mass's velocity north, east, down
+    gusts: Gusts | None = None
+    turbulence: Turbulence | None = None
+    density: Scalar | None = None  # kg/m³, in place of the standard atmosphere's
+    gravity: Scalar = GRAVITY  # m/s²
+    runway: bool = eqx.field(static=True, default=True)  # whether the ground bears wheels
+
+
+class Gust(Schema):
+    time: NonNegative  # s
+    peak: Triple  # m/s, north, east, down
+    rise: NonNegative  # s
+    hold: NonNegative = 0.0  # s
+
+
+class _Steady(Schema):
+    wind: Triple
+
+
+def _gusts(descriptions: Sequence[Mapping[str, Any]]) -> Gusts:
+    if len(descriptions) > MOST_GUSTS:
+        raise InputError(f"gusts: {len(descriptions)} are given, and the limit is {MOST_GUSTS}")
+    rows = []
+    for number, description in enumerate(descriptions):
+        gust = Gust.parse(description, f"gusts[{number}]")
+        require_within(f"gusts[{number}].rise", gust.rise, 1e-3, 1e5)
+        rows.append(Gusts(gust.time, gust.rise, gust.hold, Vec3(*gust.peak)))
+    return jax.tree.map(lambda *column: jnp.stack(jnp.broadcast_arrays(*column), -1), *rows)
+
+
+def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
+    if key is None:
+        raise InputError("turbulence needs a random key: pass key=jax.random.key(seed)")
+    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.wrap_key_data(key)
+    severity, intensity = strength, None
+    if not isinstance(strength, str):
+        require_within("turbulence", strength, 0, 50, "give m/s (root mean square), or a name")
+        severity, intensity = "light", strength
+    require_known("turbulence", severity.lower(), SEVERITIES)
+    wind_knots, feet_per_second = SEVERITIES[severity.lower()]
+    high = tuple(FOOT * value for value in feet_per_second)
+    return Turbulence(key, 0.1 * wind_knots * KNOT, high, intensity)
+
+
+def make_environment(
+    *,
+    wind: Sequence[Scalar] | jax.Array | None = None,
+    gusts: Sequence[Mapping[str, Any]] = (),
+    turbulence: str | Scalar | None = None,
+    key: jax.Array | None = None,
+    density: Scalar | None = None,
+    gravity: Scalar = GRAVITY,
+    runway: bool = True,
+) -> Environment:
+    """The air and the ground.
+
+    `wind` is the air's steady velocity north, east, down in m/s. Each gust has a `time`, a `peak`
+    velocity, a `rise` time and optionally a `hold`. `turbulence` is "light", "moderate", "severe"
+    or an intensity in m/s, drawn from `key`. With `runway=False` wheels are left out, and any
+    touch of the ground ends the flight.
+    """
+    if density is not None:
+        require_within("density", density, 0, 100, "use kg/m³")
+    require_within("gravity", gravity, 0, 100, "use m/s²")
+    return Environment(
+        wind=None if wind is None else Vec3(*_Steady.parse({"wind": wind}).wind),
+        gusts=_gusts(gusts) if gusts else None,
+        turbulence=None if turbulence is None else _turbulence(turbulence, key),
+        density=density,
+        gravity=gravity,
+        runway=runway,
+    )

@@ -1,0 +1,43 @@
+"""Process-wide JAX settings. Nothing here runs on import."""
+
+import os
+
+import jax
+import platformdirs
+
+# XLA aborts on a flag that it does not know, so each is tested on every supported JAX.
+_CPU_FLAGS = (
+    "--xla_cpu_prefer_vector_width=512",
+    # Compiles a whole flight into one function instead of dispatching each operation.
+    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000",
+)
+
+
+def configure(*, cores: int | None = None, cache: bool = True) -> None:
+    """Use every CPU core, tune XLA for flight loops, and cache compiled code on disk.
+
+    Call it before JAX makes its first array. XLA flags, a device count or a cache folder that
+    you have set yourself are kept.
+    """
+    if cores is None and jax.config.jax_num_cpu_devices > 0:
+        cores = jax.config.jax_num_cpu_devices
+    flags = os.environ.get("XLA_FLAGS", "")
+    if cores is not None or "xla_force_host_platform_device_count" not in flags:
+        try:
+            jax.config.update("jax_num_cpu_devices", cores or _usable_cores())
+        except RuntimeError as error:
+            raise RuntimeError(
+                "JAX has already started: call jaxsim.configure() before making any array "
+                "(in a notebook, restart the kernel first)"
+            ) from error
+    missing = [flag for flag in _CPU_FLAGS if flag.partition("=")[0] not in flags]
+    os.environ["XLA_FLAGS"] = " ".join([flags, *missing]).strip()
+    if cache and jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxsim"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
