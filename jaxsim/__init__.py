@@ -1,9 +1,62 @@
 """A differentiable flight simulator for aircraft that get damaged in flight."""
 
 from jaxsim.airframe.describe import make_damage, make_events
+from jaxsim.airframe.events import apply_events
 from jaxsim.airframe.mass import mass_properties
+from jaxsim.airframe.planform import planform, strip_deltas
+from jaxsim.airframe.random_damage import random_damage, random_events
+from jaxsim.analysis.coefficients import coefficients
+from jaxsim.analysis.envelope import envelope
+from jaxsim.analysis.linear import linearize
+from jaxsim.analysis.modes import modes
+from jaxsim.analysis.parking import park
+from jaxsim.analysis.trim import trim
+from jaxsim.checks import InputError
+from jaxsim.control.autopilot import make_autopilot
+from jaxsim.control.inputs import make_inputs
 from jaxsim.files.aircraft_file import load_aircraft
+from jaxsim.files.profiles import load_events
+from jaxsim.files.scenario import load_scenario
+from jaxsim.flight.channels import observe
 from jaxsim.flight.rollout import rollout, rollout_batch, step
-from jaxsim.flight.state import make_state
-from jaxsim.physics.controls import make_controls
+from jaxsim.flight.sensors import measure
+from jaxsim.flight.state import Status, make_state
+from jaxsim.physics.atmosphere import atmosphere
+from jaxsim.physics.controls import Controls, make_controls
+from jaxsim.physics.environment import make_environment
 from jaxsim.runtime import configure
+
+__all__ = [
+    "Controls",
+    "InputError",
+    "Status",
+    "apply_events",
+    "atmosphere",
+    "coefficients",
+    "configure",
+    "envelope",
+    "linearize",
+    "load_aircraft",
+    "load_events",
+    "load_scenario",
+    "make_autopilot",
+    "make_controls",
+    "make_damage",
+    "make_environment",
+    "make_events",
+    "make_inputs",
+    "make_state",
+    "mass_properties",
+    "measure",
+    "modes",
+    "observe",
+    "park",
+    "planform",
+    "random_damage",
+    "random_events",
+    "rollout",
+    "rollout_batch",
+    "step",
+    "strip_deltas",
+    "trim",
+]

@@ -145,10 +145,14 @@ class Coefficients(NamedTuple):
     def of(loads: Loads, reference: Reference, flow: Flow) -> "Coefficients":
         units = _unit_loads(reference, flow)
         values = (*loads.force, *loads.moment)
-        return Coefficients(*(ratio(value, unit) for value, unit in zip(values, units, strict=True)))
+        return Coefficients(
+            *(ratio(value, unit) for value, unit in zip(values, units, strict=True))
+        )
 
     def loads(self, reference: Reference, flow: Flow) -> Loads:
-        values = [value * unit for value, unit in zip(self, _unit_loads(reference, flow), strict=True)]
+        values = [
+            value * unit for value, unit in zip(self, _unit_loads(reference, flow), strict=True)
+        ]
         return Loads(Vec3(*values[:3]), Vec3(*values[3:]))
 
 
@@ -180,7 +184,9 @@ class Aerodynamics(eqx.Module):
     ) -> Loads:
         """Once a stage."""
 
-    def channels(self, aircraft: "Aircraft", flow: Flow, deflections: dict[str, Scalar]) -> dict[str, Scalar]:
+    def channels(
+        self, aircraft: "Aircraft", flow: Flow, deflections: dict[str, Scalar]
+    ) -> dict[str, Scalar]:
         """Once a saved sample: outputs particular to this kind."""
         return {}
 

@@ -142,7 +142,9 @@ def _applied(fields: dict[str, Any], changes: Sequence[Change]) -> dict[str, Any
     result = dict(fields)
     for field, entries, value, replaces in changes:
         value = xp.reshape(value, xp.shape(value) + (1,) * entries.ndim)
-        result[field] = xp.where(entries, value if replaces else result[field] + value, result[field])
+        result[field] = xp.where(
+            entries, value if replaces else result[field] + value, result[field]
+        )
     return result
 
 
@@ -203,7 +205,10 @@ def make_damage(
         details = {"section": section, "loss_fraction": fraction}
         changes += _changes(aircraft, "section_loss", details, f"loss[{section}]")
     for surface, failure in (failures or {}).items():
-        details = {"surface": surface, **({"mode": failure} if isinstance(failure, str) else failure)}
+        details = {
+            "surface": surface,
+            **({"mode": failure} if isinstance(failure, str) else failure),
+        }
         changes += _changes(aircraft, "control_failure", details, f"failures[{surface}]")
     for failed in [engine] if isinstance(engine, Mapping) else engine or []:
         changes += _changes(aircraft, "engine_failure", failed, "engine")
@@ -211,7 +216,9 @@ def make_damage(
         changes += _changes(aircraft, "structural_change", structure, "structure")
     batch = _batch_shape([change.value for change in changes])
     intact = intact_fields(aircraft).items()
-    fields = _applied({name: np.broadcast_to(one, batch + one.shape) for name, one in intact}, changes)
+    fields = _applied(
+        {name: np.broadcast_to(one, batch + one.shape) for name, one in intact}, changes
+    )
     damage = Damage(aircraft.sections.names, **fields)
     require_flyable(aircraft, damage)
     return jax.device_put(damage)

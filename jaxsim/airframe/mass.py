@@ -72,7 +72,10 @@ def inertia_fault(inertia: Any, slack: float = 1e-3) -> str | None:
     least, middle, greatest = principal.T
     for bad, reason in (
         (least <= 1e-7 * np.abs(greatest), "must all be positive"),
-        (greatest > (least + middle) * (1 + slack), "must each be at most the sum of the other two"),
+        (
+            greatest > (least + middle) * (1 + slack),
+            "must each be at most the sum of the other two",
+        ),
     ):
         if bad.any():
             moments = ", ".join(f"{moment:.6g}" for moment in principal[bad][0])

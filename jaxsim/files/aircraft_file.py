@@ -50,6 +50,12 @@ def load_aircraft(
         return _build(AircraftFile.parse(read_data(path)), path, damage_model)
 
 
+def files_of(path: Path) -> list[Path]:
+    """A valid aircraft file, and the table file that it names."""
+    tables = read_data(path).get("table_file")
+    return [path] if tables is None else [path, path.parent / tables]
+
+
 def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
     entries, strip_groups = aircraft_sections.all_sections(file)
     reference = aircraft_sections.reference_of(file, entries)

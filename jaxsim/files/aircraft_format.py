@@ -117,7 +117,9 @@ class WingEntry(_Airfoil):
     sweep_deg: Annotated[Real, Field(ge=-70, le=70)] = 0
     dihedral_deg: Annotated[Real, Field(ge=-80, le=80)] = 0
     strips: Annotated[int, Field(ge=1, le=MOST_SECTIONS // 2)] = 1
-    controls: dict[str, Annotated[WingControlEntry, _unless(dict, lambda gain: {"gain": gain})]] = Field(default={})
+    controls: dict[str, Annotated[WingControlEntry, _unless(dict, lambda gain: {"gain": gain})]] = (
+        Field(default={})
+    )
 
 
 class ScheduleEntry(Schema):
@@ -146,12 +148,18 @@ class AfterburnerEntry(Schema):
 
 
 class EngineEntry(Schema):
-    thrust: Annotated[dict[Share, Real | str], _unless(dict, lambda full: {0: 0, 1: full}), Field(min_length=2)]
+    thrust: Annotated[
+        dict[Share, Real | str], _unless(dict, lambda full: {0: 0, 1: full}), Field(min_length=2)
+    ]
     position: Point = ORIGIN
     direction: Direction = (1, 0, 0)
-    gearing: Annotated[dict[Share, Share], Field(min_length=2, max_length=MOST_KNOTS)] = Field(default={0: 0, 1: 1})
+    gearing: Annotated[dict[Share, Share], Field(min_length=2, max_length=MOST_KNOTS)] = Field(
+        default={0: 0, 1: 1}
+    )
     spool_rate: Annotated[
-        dict[Real, Positive], _unless(dict, lambda rate: {0: rate}), Field(min_length=1, max_length=MOST_KNOTS)
+        dict[Real, Positive],
+        _unless(dict, lambda rate: {0: rate}),
+        Field(min_length=1, max_length=MOST_KNOTS),
     ] = Field(default={0: 2})
     afterburner: AfterburnerEntry | None = None
     rotor_momentum: Real = 0
@@ -180,7 +188,9 @@ class SliceEntry(Schema):
 
 class TermEntry(Schema):
     gain: Real = 1
-    table: Annotated[dict[str, Real], _unless(dict, lambda name: {str(name): 1})] = Field(default={})
+    table: Annotated[dict[str, Real], _unless(dict, lambda name: {str(name): 1})] = Field(
+        default={}
+    )
     times: tuple[str, ...] = ()
     per_deg: Positive | None = None
 
@@ -190,22 +200,28 @@ def _with_short_terms(terms: Any) -> Any:
     if not isinstance(terms, dict):
         return terms
     return {
-        name: term if isinstance(term, dict) else {"gain": term, "times": str(name).replace(" ", "").split("*")}
+        name: term
+        if isinstance(term, dict)
+        else {"gain": term, "times": str(name).replace(" ", "").split("*")}
         for name, term in terms.items()
     }
 
 
-Terms = Annotated[dict[str, TermEntry], BeforeValidator(_with_short_terms), Field(max_length=MOST_TERMS)]
+Terms = Annotated[
+    dict[str, TermEntry], BeforeValidator(_with_short_terms), Field(max_length=MOST_TERMS)
+]
 
 
-def _readable_format(version: Any) -> Any:
+def readable_format(version: Any) -> Any:
     if version != FORMAT:
-        raise InputError(f"this jaxsim reads format {FORMAT}, not {version!r}: correct it, or upgrade jaxsim")
+        raise InputError(
+            f"this jaxsim reads format {FORMAT}, not {version!r}: correct it, or upgrade jaxsim"
+        )
     return version
 
 
 class AircraftFile(Schema):
-    format: Annotated[int, BeforeValidator(_readable_format)]
+    format: Annotated[int, BeforeValidator(readable_format)]
     name: str | None = None
     source: str = ""
     mass: Positive

@@ -57,12 +57,17 @@ def _half_wing(wing: WingEntry, side: str) -> list[SectionEntry]:
         across = (about_span, about_x + about_span)
         yy, zz = across[::-1] if wing.kind == "vtail" else across
         controls = {
-            name: control.gain * load[(station > control.span[0]) & (station < control.span[1])].sum() / load.sum()
+            name: control.gain
+            * load[(station > control.span[0]) & (station < control.span[1])].sum()
+            / load.sum()
             for name, control in wing.controls.items()
             if control.side in ("both", side)
         }
         return SectionEntry.model_construct(
-            **{key: getattr(wing, key) for key in ("kind", "cd0", "zero_lift_deg", "stall_deg", "induced_drag")},
+            **{
+                key: getattr(wing, key)
+                for key in ("kind", "cd0", "zero_lift_deg", "stall_deg", "induced_drag")
+            },
             mass=mass,
             position=at(np.average(station, weights=area)),
             aero_centre=at(np.average(station, weights=load)),
@@ -85,7 +90,9 @@ def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str,
             half = f"{side}_{name}" if side else name
             names = [f"{half}_{n + 1}" for n in range(wing.strips)] if wing.strips > 1 else [half]
             if taken := set(names) & set(sections):
-                raise InputError(f"wings.{name}: its strip {min(taken)!r} is also a section: rename one")
+                raise InputError(
+                    f"wings.{name}: its strip {min(taken)!r} is also a section: rename one"
+                )
             sections |= zip(names, _half_wing(wing, side), strict=True)
             groups |= {half: tuple(names)} if wing.strips > 1 else {}
     if len(sections) > MOST_SECTIONS:
@@ -96,11 +103,15 @@ def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str,
         raise InputError("sections: exactly one can be the fuselage, with kind: fuselage")
     for name in fuselages:
         if given := sections[name].model_fields_set & {"mass", "position", "inertia"}:
-            raise InputError(f"sections.{name}: remove {min(given)}: the fuselage takes what the others leave")
+            raise InputError(
+                f"sections.{name}: remove {min(given)}: the fuselage takes what the others leave"
+            )
     if not fuselages:
         sections["fuselage"] = SectionEntry(kind="fuselage")
     if file.coefficients is None:
-        sections = dict(sorted(sections.items(), key=lambda item: item[1].kind not in LIFTING_KINDS))
+        sections = dict(
+            sorted(sections.items(), key=lambda item: item[1].kind not in LIFTING_KINDS)
+        )
     return sections, groups
 
 
@@ -133,7 +144,9 @@ def _damping_shares(entries: Sequence[SectionEntry], key: str, kind: str) -> np.
 def section_arrays(sections: Mapping[str, SectionEntry], reference: Reference) -> Sections:
     for name, entry in sections.items():
         # A little on the diagonal lets a point mass or a rod pass.
-        if fault := inertia_fault(tensor(entry.inertia) + 1e-6 * (1 + tensor(entry.inertia).trace()) * np.eye(3)):
+        if fault := inertia_fault(
+            tensor(entry.inertia) + 1e-6 * (1 + tensor(entry.inertia).trace()) * np.eye(3)
+        ):
             raise InputError(f"sections.{name}.inertia is impossible: {fault}")
     entries = list(sections.values())
 
@@ -169,7 +182,9 @@ def lifting_surfaces(file: AircraftFile, sections: Mapping[str, SectionEntry]) -
                 require_known("surface", surface, file.surfaces)
             if not (section.area and section.lift_slope):
                 raise InputError("a lifting section needs an area and a lift_slope")
-            spans.append(section.span_axis or ((0, 0, -1) if section.kind == "vtail" else (0, 1, 0)))
+            spans.append(
+                section.span_axis or ((0, 0, -1) if section.kind == "vtail" else (0, 1, 0))
+            )
             if not any(spans[-1][1:]):
                 raise InputError("span_axis cannot lie along the fuselage")
     down = np.cross([1.0, 0, 0], spans)
@@ -178,7 +193,9 @@ def lifting_surfaces(file: AircraftFile, sections: Mapping[str, SectionEntry]) -
     entries = list(lifting.values())
     moved = [name for name in file.surfaces if any(name in entry.controls for entry in entries)]
     if idle := [name for name in file.surfaces if name not in moved]:
-        raise InputError(f"surfaces.{idle[0]} moves nothing: name it in a wing's or section's controls")
+        raise InputError(
+            f"surfaces.{idle[0]} moves nothing: name it in a wing's or section's controls"
+        )
     return LiftingSurfaces(
         Airfoils(
             forward=Vec3.of(forward),

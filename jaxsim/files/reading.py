@@ -16,14 +16,18 @@ DEEPEST_NESTING = 32
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the folder inside the package, and a checkout beside it.
-GEOMETRY = _PACKAGE / "geometry" if (_PACKAGE / "geometry").is_dir() else _PACKAGE.parent / "geometry"
+GEOMETRY = (
+    _PACKAGE / "geometry" if (_PACKAGE / "geometry").is_dir() else _PACKAGE.parent / "geometry"
+)
 
 
 def bundled_names(folder: Path) -> list[str]:
     return sorted(path.stem for path in folder.glob("*.yaml"))
 
 
-def find_file(what: str, name: str | os.PathLike[str], bundled: Path, beside: Path = Path()) -> Path:
+def find_file(
+    what: str, name: str | os.PathLike[str], bundled: Path, beside: Path = Path()
+) -> Path:
     """A bundled file by its name, or the user's own by its path."""
     path, names = beside / Path(name).expanduser(), bundled_names(bundled)
     if isinstance(name, str) and name.lower() in names:
@@ -52,7 +56,9 @@ def read_data(path: Path) -> Any:
         raise InputError(f"line {mark.line + 1}: {problem[:200]}") from None
     except (ruamel.yaml.YAMLError, json.JSONDecodeError, UnicodeError, TypeError) as error:
         reason = " ".join(str(error).split())
-        raise InputError(f"is not valid {'JSON' if is_json else 'YAML'} in UTF-8: {reason}") from None
+        raise InputError(
+            f"is not valid {'JSON' if is_json else 'YAML'} in UTF-8: {reason}"
+        ) from None
     except RecursionError:
         raise InputError(f"is nested deeper than the limit of {DEEPEST_NESTING}") from None
 
@@ -77,7 +83,9 @@ def _parse_yaml(content: bytes) -> Any:
         count += sum(map(len, containers))
         if count > MOST_YAML_VALUES:
             raise InputError(f"holds more than the limit of {MOST_YAML_VALUES} values")
-        level = [x for item in containers for x in (item.values() if isinstance(item, dict) else item)]
+        level = [
+            x for item in containers for x in (item.values() if isinstance(item, dict) else item)
+        ]
     if level:
         raise RecursionError
     return data

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxsim.airframe.aircraft import Aircraft, Flow
 from jaxsim.flight.integrators import Integrator, mean_slope
 from jaxsim.flight.state import State, Status
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, ratio, total
 from jaxsim.math.trees import add_scaled, finite_part, select
 from jaxsim.physics.controls import Controls
@@ -42,7 +43,9 @@ def _fraction_above_ground(dynamics: Dynamics, before: Motion, after: Motion) ->
         aircraft, velocity = dynamics.aircraft, dynamics.ground_velocity(before)
         downs = [motion.attitude.body_to_world().z for motion in (before, after)]
         too_fast = [sinking_too_fast(w, downs[0], velocity, before.rates) for w in aircraft.wheels]
-        heights = [clearance(aircraft, *pose, too_fast) for pose in zip(heights, downs, strict=True)]
+        heights = [
+            clearance(aircraft, *pose, too_fast) for pose in zip(heights, downs, strict=True)
+        ]
     start, end = heights
     return jnp.where(end < 0, clip(ratio(start, jnp.maximum(start - end, 0)), 0.0, 1 - 1e-6), 1)
 
@@ -67,8 +70,8 @@ def advance(
 
     slope = mean_slope(integrator, derivative, start, state.time, duration)
     reached = add_scaled(start, duration, slope)
-    sound = finite_controls & dynamics.condition.possible & is_sane(reached)
-    flown = _fraction_above_ground(dynamics, start, reached)
+    sound = once(finite_controls & dynamics.condition.possible & is_sane(reached))
+    flown = once(_fraction_above_ground(dynamics, start, reached))
     end = add_scaled(start, flown * duration, slope)
     end = end._replace(attitude=end.attitude.normalised())
 

@@ -1,17 +1,30 @@
 """Spreading a batch over devices, and over tiles that stay in a CPU's cache."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
-_CPU_TILE = int(os.environ.get("TILE", 64))
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage, intact_fields
+from jaxsim.checks import InputError
+from jaxsim.math.trees import row
+
+_CPU_TILE = 256
 _LANES = 16  # float32 values in the widest CPU vector
+
+
+class Batch(eqx.Module):
+    """Named arguments, their leaves parted into each member's own and those that all share."""
+
+    size: int = eqx.field(static=True)
+    own: dict[str, Any]
+    shared: dict[str, Any]
 
 
 def _layout(size: int) -> tuple[int, int, int]:
@@ -24,8 +37,49 @@ def _layout(size: int) -> tuple[int, int, int]:
     return devices, tiles, _LANES * -(-each // (tiles * _LANES))
 
 
-def map_batch(function: Callable[[Any], Any], items: Any, size: int) -> Any:
-    """`jax.vmap(function)(items)` for `size` items, using every device."""
+def split_batch(parts: Mapping[str, Any], axes: Mapping[str, Any]) -> Batch:
+    """`axes` says, for each leaf of `parts`, how many axes it has beyond one aircraft's."""
+    sizes: dict[int, str] = {}
+    for name, part in parts.items():
+        for leaf, extra in zip(jax.tree.leaves(part), jax.tree.leaves(axes[name]), strict=True):
+            if extra > 1:
+                raise InputError(f"{name} has {extra} batch axes: reshape them into one")
+            if extra and len(leaf) != 1:
+                sizes.setdefault(len(leaf), name)
+    if len(sizes) > 1 or 0 in sizes:
+        found = ", ".join(f"{size} in {name}" for size, name in sizes.items())
+        hint = " (a time series that all share has shape (1, steps))" * ("controls" in found)
+        raise InputError(f"a batch needs one size, of 1 or more, but has {found}{hint}")
+    size = next(iter(sizes), 1)
+    own = jax.tree.map(lambda x, extra: x if extra and len(x) == size else None, parts, axes)
+    shared = jax.tree.map(
+        lambda x, extra: x if not extra else None if len(x) == size else x[0], parts, axes
+    )
+    return Batch(size, own, shared)
+
+
+def extra_axes(tree: Any, own: int = 0) -> Any:
+    return jax.tree.map(lambda leaf: np.ndim(leaf) - own, tree)
+
+
+def extra_damage_axes(aircraft: Aircraft, damage: Damage, own: int = 0) -> Damage:
+    fields = intact_fields(aircraft).items()
+    extra = {name: extra_axes(getattr(damage, name), own + one.ndim) for name, one in fields}
+    return Damage(damage.section_names, **extra)
+
+
+def map_batch(function: Callable[..., Any], batch: Batch) -> Any:
+    """`function(**parts)` for each member of the batch, using every device."""
+
+    def one(own: dict[str, Any]) -> Any:
+        return function(**eqx.combine(own, batch.shared))
+
+    if not jax.tree.leaves(batch.own):
+        return row(one(batch.own), None)
+    return _spread(one, batch.own, batch.size)
+
+
+def _spread(function: Callable[[Any], Any], items: Any, size: int) -> Any:
     devices, tiles, tile = _layout(size)
     spare = devices * tiles * tile - size
 
@@ -43,6 +97,8 @@ def map_batch(function: Callable[[Any], Any], items: Any, size: int) -> Any:
         results = on_one_device(items)
     else:
         mesh, split = Mesh(np.array(jax.devices()[:devices]), "batch"), PartitionSpec("batch")
-        sharded = jax.shard_map(on_one_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
+        sharded = jax.shard_map(
+            on_one_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False
+        )
         results = sharded(items)
     return jax.tree.map(lambda leaf: leaf[:size], results) if spare else results

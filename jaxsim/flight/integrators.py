@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import add_scaled
 from jaxsim.physics.dynamics import Motion
@@ -40,9 +41,12 @@ def mean_slope(
         carry: tuple[Motion, Motion], row: tuple[Scalar, Scalar]
     ) -> tuple[tuple[Motion, Motion], None]:
         (previous, mean), (node, weight) = carry, row
-        slope = derivative(add_scaled(motion, node * duration, previous), time + node * duration)
+        slope = once(
+            derivative(once(add_scaled(motion, node * duration, previous)), time + node * duration)
+        )
         return (slope, add_scaled(mean, weight, slope)), None
 
     zero = jax.tree.map(jnp.zeros_like, motion)
     rows = (np.array(integrator.nodes), np.array(integrator.weights))
-    return lax.scan(stage, (zero, zero), rows)[0][1]
+    # A gradient redoes each stage: that is cheaper than storing its hundreds of intermediates.
+    return lax.scan(jax.checkpoint(stage, prevent_cse=False), (zero, zero), rows)[0][1]

@@ -54,7 +54,7 @@ class Inputs(NamedTuple):
     """What can differ between the aircraft of a batch."""
 
     state: State
-    scripted: tuple[Controls, ...]
+    controls: tuple[Controls, ...]
     damage: Damage
     events: Events
     environment: Environment
@@ -136,7 +136,9 @@ class _Loop(NamedTuple):
 
         now, saved = _Sample(state, memory), carry.saved
         if saved is not None:
-            saved = select(~is_cut & (lax.rem(step + 1, jnp.int32(self.plan.save_every)) == 0), now, saved)
+            saved = select(
+                ~is_cut & (lax.rem(step + 1, jnp.int32(self.plan.save_every)) == 0), now, saved
+            )
         return _Carry(now, carry.segment + is_cut, jnp.where(is_cut, end, 0), piloted, saved), None
 
     def run(self, first: _Sample) -> tuple[_Sample, _Sample]:
@@ -157,7 +159,9 @@ class _Loop(NamedTuple):
         def group(carry: _Carry, inputs: Any) -> tuple[_Carry, _Sample | None]:
             return _scan(block, carry, inputs)
 
-        answer = jax.eval_shape(lambda: self.piloted(self.dynamics(first.state, jnp.int32(0)), first)[0])
+        answer = jax.eval_shape(
+            lambda: self.piloted(self.dynamics(first.state, jnp.int32(0)), first)[0]
+        )
         piloted = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), answer)
         saved = first if len(between) and shape[-1] > 1 else None
         carry = _Carry(first, jnp.int32(0), jnp.zeros((), float), piloted, saved)

@@ -1,5 +1,6 @@
 """`step`, `rollout` and `rollout_batch`: the checks on a call, and its way into the loop."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,17 +9,18 @@ import jax
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.airframe.damage import Damage, damage_or_intact, intact_fields
+from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.airframe.describe import make_events
 from jaxsim.airframe.events import Events
 from jaxsim.checks import InputError, is_traced, require_known, require_within
-from jaxsim.flight.batch import map_batch
+from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch, split_batch
 from jaxsim.flight.commands import Pilot, require_controls
 from jaxsim.flight.integrators import INTEGRATORS
 from jaxsim.flight.loop import Inputs, Plan, fly
 from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State
 from jaxsim.math.scalars import Scalar
+from jaxsim.math.trees import as_floats
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.environment import Environment
 
@@ -37,7 +39,9 @@ def require_stable_step(aircraft: Aircraft, dt: Scalar, integrator: str) -> None
     require_within("dt", dt, 1e-6, 10, "use seconds")
     lags = {f"the {s.name} actuator": s.lag for s in aircraft.surfaces}
     lags |= {f"the {s.name} schedule": s.schedule.lag for s in aircraft.surfaces if s.schedule}
-    spools = {f"{e.name}'s spool": (*e.spool[1], *(e.afterburner or ())[-1:]) for e in aircraft.engines}
+    spools = {
+        f"{e.name}'s spool": (*e.spool[1], *(e.afterburner or ())[-1:]) for e in aircraft.engines
+    }
     if is_traced(dt, lags, spools):
         return
     lags = {name: float(np.asarray(lag)) for name, lag in lags.items()}
@@ -59,7 +63,9 @@ def _plan(
         if not isinstance(count, int | np.integer):
             raise InputError(f"{name} must be a whole number that is not traced, not {count!r}")
         require_within(name, count, 1, MOST_STEPS, "fly a longer flight in parts")
-    names = None if channels is None else (channels,) if isinstance(channels, str) else tuple(channels)
+    names = (
+        None if channels is None else (channels,) if isinstance(channels, str) else tuple(channels)
+    )
     saved = batch * (steps // save_every + 1) * (len(names) if names else _USUAL_CHANNELS)
     if saved > MOST_SAVED_VALUES:
         raise InputError(
@@ -74,10 +80,6 @@ def _as_array(leaf: Any) -> Any:
     return np.asarray(leaf, float) if isinstance(leaf, float) else leaf
 
 
-def _as_floats(tree: Any) -> Any:
-    return jax.tree.map(lambda x: x if eqx.is_inexact_array(x) else x * 1.0, tree)
-
-
 def _gathered(
     aircraft: Aircraft,
     state: State,
@@ -90,7 +92,9 @@ def _gathered(
 ) -> tuple[Pilot | None, Inputs]:
     if not isinstance(state, State):
         raise InputError(f"state must be a State, such as a trim's, not a {type(state).__name__}")
-    if set(state.surfaces) != set(aircraft.surface_names) or len(state.power) != len(aircraft.engines):
+    if set(state.surfaces) != set(aircraft.surface_names) or len(state.power) != len(
+        aircraft.engines
+    ):
         raise InputError(f"this state was made for another aircraft than {aircraft.name!r}")
     if events is None:
         events = make_events(aircraft, [])
@@ -101,37 +105,27 @@ def _gathered(
     scripted = tuple(c for c in (controls, excitation) if c is not None and c is not pilot)
     for each in scripted or ([] if pilot else [controls]):
         require_controls(aircraft, each)
-    state = state._replace(**_as_floats(state.motion)._asdict(), time=_as_floats(state.time))
+    state = state._replace(**as_floats(state.motion)._asdict(), time=as_floats(state.time))
     damage, environment = damage_or_intact(aircraft, damage), environment or Environment()
-    return pilot, Inputs(state, _as_floats(scripted), damage, events, environment, memory)
+    return pilot, Inputs(state, as_floats(scripted), damage, events, environment, memory)
 
 
 def _batch_axes(aircraft: Aircraft, inputs: Inputs) -> Inputs:
     """For each leaf, how many axes it has beyond those of one aircraft's."""
-
-    def beyond(tree: Any, own: int = 0) -> Any:
-        return jax.tree.map(lambda leaf: np.ndim(leaf) - own, tree)
-
-    def of_damage(damage: Damage, own: int = 0) -> Damage:
-        fields = intact_fields(aircraft).items()
-        extra = {name: beyond(getattr(damage, name), own + one.ndim) for name, one in fields}
-        return Damage(damage.section_names, **extra)
-
-    events, environment = inputs.events, beyond(inputs.environment)
-    if environment.gusts is not None:
-        environment = eqx.tree_at(lambda e: e.gusts, environment, beyond(inputs.environment.gusts, 1))
+    events, world = inputs.events, inputs.environment
+    updates = (extra_damage_axes(aircraft, part, 1) for part in (events.replaces, events.values))
     return Inputs(
-        state=beyond(inputs.state),
-        scripted=jax.tree.map(lambda leaf: min(np.ndim(leaf), 1), inputs.scripted),
-        damage=of_damage(inputs.damage),
-        events=Events(beyond(events.time, 1), of_damage(events.replaces, 1), of_damage(events.values, 1)),
-        environment=environment,
+        state=extra_axes(inputs.state),
+        controls=jax.tree.map(lambda leaf: min(np.ndim(leaf), 1), inputs.controls),
+        damage=extra_damage_axes(aircraft, inputs.damage),
+        events=Events(extra_axes(events.time, 1), *updates),
+        environment=dataclasses.replace(extra_axes(world), gusts=extra_axes(world.gusts, 1)),
         memory=jax.tree.map(lambda _: 1, inputs.memory),
     )
 
 
 def _require_one_aircraft(aircraft: Aircraft, inputs: Inputs) -> None:
-    axes = _batch_axes(aircraft, inputs._replace(scripted=(), memory=None))
+    axes = _batch_axes(aircraft, inputs._replace(controls=(), memory=None))
     for name, part in axes._asdict().items():
         if any(jax.tree.leaves(part)):
             raise InputError(f"{name} has a batch axis: use rollout_batch, or jax.vmap")
@@ -150,15 +144,8 @@ _fly = eqx.filter_jit(fly)
 
 
 @eqx.filter_jit
-def _fly_batch(
-    aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, own: Inputs, shared: Inputs
-) -> Flight:
-    def one(own: Inputs) -> Flight:
-        return fly(aircraft, pilot, dt, plan, eqx.combine(own, shared))
-
-    if not jax.tree.leaves(own):
-        return jax.tree.map(lambda leaf: leaf[None], one(own))
-    return map_batch(one, own, plan.batch)
+def _fly_batch(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, batch: Batch) -> Flight:
+    return map_batch(lambda **parts: fly(aircraft, pilot, dt, plan, Inputs(**parts)), batch)
 
 
 def rollout(
@@ -185,10 +172,12 @@ def rollout(
     """
     require_stable_step(aircraft, dt, integrator)
     plan = _plan(steps, save_every, integrator, channels, batch=1)
-    pilot, inputs = _gathered(aircraft, state, controls, damage, events, environment, excitation, memory)
+    pilot, inputs = _gathered(
+        aircraft, state, controls, damage, events, environment, excitation, memory
+    )
     _require_one_aircraft(aircraft, inputs)
-    _require_series(inputs.scripted, steps, batch_axes=0)
-    return _fly(*jax.tree.map(_as_array, (aircraft, pilot, _as_floats(dt), plan, inputs)))
+    _require_series(inputs.controls, steps, batch_axes=0)
+    return _fly(*jax.tree.map(_as_array, (aircraft, pilot, as_floats(dt), plan, inputs)))
 
 
 def rollout_batch(
@@ -213,31 +202,13 @@ def rollout_batch(
     axis. A time series is (batch, steps), or (1, steps) if all share it.
     """
     require_stable_step(aircraft, dt, integrator)
-    pilot, inputs = _gathered(aircraft, state, controls, damage, events, environment, excitation, memory)
-    axes = _batch_axes(aircraft, inputs)
-    size = _batch_size(inputs, axes)
-    plan = _plan(steps, save_every, integrator, channels, size)
-    _require_series(inputs.scripted, steps, batch_axes=1)
-    own = jax.tree.map(lambda x, extra: x if extra and len(x) == size else None, inputs, axes)
-    shared = jax.tree.map(
-        lambda x, extra: x if not extra else None if len(x) == size else x[0], inputs, axes
+    pilot, inputs = _gathered(
+        aircraft, state, controls, damage, events, environment, excitation, memory
     )
-    return _fly_batch(*jax.tree.map(_as_array, (aircraft, pilot, _as_floats(dt), plan, own, shared)))
-
-
-def _batch_size(inputs: Inputs, axes: Inputs) -> int:
-    sizes: dict[int, str] = {}
-    for name, part, extras in zip(Inputs._fields, inputs, axes, strict=True):
-        for leaf, extra in zip(jax.tree.leaves(part), jax.tree.leaves(extras), strict=True):
-            if extra > 1:
-                raise InputError(f"{name} has {extra} batch axes: reshape them into one")
-            if extra and len(leaf) != 1:
-                sizes.setdefault(len(leaf), "controls" if name == "scripted" else name)
-    if len(sizes) > 1 or 0 in sizes:
-        found = ", ".join(f"{size} in {name}" for size, name in sizes.items())
-        hint = " (a time series that all share has shape (1, steps))" * ("controls" in found)
-        raise InputError(f"a batch needs one size, of 1 or more, but has {found}{hint}")
-    return next(iter(sizes), 1)
+    batch = split_batch(inputs._asdict(), _batch_axes(aircraft, inputs)._asdict())
+    plan = _plan(steps, save_every, integrator, channels, batch.size)
+    _require_series(inputs.controls, steps, batch_axes=1)
+    return _fly_batch(*jax.tree.map(_as_array, (aircraft, pilot, as_floats(dt), plan, batch)))
 
 
 def step(

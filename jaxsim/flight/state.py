@@ -107,7 +107,9 @@ def make_state(
     require_within("throttle", throttle, 0, 1)
     controls = make_controls(aircraft, throttle=throttle, surfaces=surfaces)
     position = Vec3(north, east, -altitude)
-    return _assemble(aircraft, position, (airspeed, alpha, beta), (roll, pitch, yaw), Vec3(*rates), controls)
+    return _assemble(
+        aircraft, position, (airspeed, alpha, beta), (roll, pitch, yaw), Vec3(*rates), controls
+    )
 
 
 @jax.jit

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
-from operator import add
 from typing import Any, TypeAlias
 
 import jax
@@ -27,8 +25,10 @@ _COSINE_SERIES = [(-1) ** n / math.factorial(2 * n) for n in range(7)]
 
 
 def total(terms: Sequence[Any]) -> Any:
-    """A sum that adds no leading zero, which XLA would have to keep."""
-    return reduce(add, terms) if terms else 0.0
+    """A sum in pairs, so that the additions can overlap, and without a leading zero."""
+    if len(terms) < 2:
+        return terms[0] if terms else 0.0
+    return total(terms[: len(terms) // 2]) + total(terms[len(terms) // 2 :])
 
 
 def clip(value: Scalar, low: Scalar, high: Scalar) -> Scalar:
@@ -96,4 +96,8 @@ def sin_cos(angle: Scalar) -> tuple[Scalar, Scalar]:
 
 
 def _series(coefficients: Sequence[float], value: Scalar) -> Scalar:
-    return reduce(lambda sum_, term: sum_ * value + term, reversed(coefficients))
+    """A polynomial by Estrin's scheme, whose chain of operations is shorter than Horner's."""
+    if len(coefficients) == 1:
+        return coefficients[0]
+    pairs = [a + b * value for a, b in zip(coefficients[::2], coefficients[1::2], strict=False)]
+    return _series([*pairs, *coefficients[2 * len(pairs) :]], value * value)

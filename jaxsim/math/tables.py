@@ -16,6 +16,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim.checks import InputError
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, total
 from jaxsim.math.trees import select
 
@@ -46,7 +47,9 @@ class Table(NamedTuple):
 
     def at(self, fixed: Mapping[str, float]) -> "Table":
         """The table with some of its variables held."""
-        grid = {name: [fixed[name]] if name in fixed else list(self.knots[name]) for name in self.knots}
+        grid = {
+            name: [fixed[name]] if name in fixed else list(self.knots[name]) for name in self.knots
+        }
         free = {name: knots for name, knots in self.knots.items() if name not in fixed}
         return Table(free, self.resampled(grid).reshape([len(knots) for knots in free.values()]))
 
@@ -117,6 +120,7 @@ class Tables(eqx.Module):
             * cell.inverse_width[name]
             for name, knots in self.grid
         }
+        fraction = once(fraction)
         return {
             name: _horner(cell.polynomials[name], [fraction[v] for v in block.variables])
             for block in self.blocks
@@ -143,16 +147,16 @@ def _locate(value: Scalar, knots: tuple[float, ...]) -> tuple[Scalar, Scalar, Sc
 def _read_corners(values: jax.Array, index: Sequence[Scalar]) -> list[list[Scalar]]:
     """Per table of a block, its values at the cell's corners, the last variable fastest."""
     strides = [math.prod(values.shape[axis + 1 :]) for axis in range(len(index))]
-    first = total([i * stride for i, stride in zip(index, strides, strict=True)] or [0])
     offsets = [int(np.dot(ends, strides)) for ends in itertools.product((0, 1), repeat=len(index))]
+    first = once(total([i * s for i, s in zip(index, strides, strict=True)] or [jnp.int32(0)]))
+    # Already in range; saying so lets LLVM drop XLA's own check on each element.
+    first = lax.clamp(0, first, values.size - offsets[-1] - values.shape[-1])
     flat = values.reshape(-1)
-    return [
-        [
-            flat.at[first + (offset + column)].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for offset in offsets
-        ]
-        for column in range(values.shape[-1])
-    ]
+
+    def read(offset: int) -> Scalar:
+        return flat.at[first + offset].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return [[read(offset + column) for offset in offsets] for column in range(values.shape[-1])]
 
 
 def _polynomial(corners: list[Scalar]) -> list[Scalar]:

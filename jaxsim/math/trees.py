@@ -39,6 +39,11 @@ def finite_part(tree: Tree) -> tuple[Tree, Scalar]:
     return jax.tree.map(cleaned, tree), reduce(jnp.logical_and, checks)
 
 
+def as_floats(tree: Tree) -> Tree:
+    """Users write 150 for 150.0."""
+    return jax.tree.map(lambda leaf: leaf if eqx.is_inexact_array(leaf) else leaf * 1.0, tree)
+
+
 def in_working_precision(tree: Tree) -> Tree:
     """Inside `jit`: every float as the default float type, whenever it was made."""
     return jax.tree.map(lambda x: jnp.asarray(x, float) if eqx.is_inexact_array(x) else x, tree)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from jaxsim.airframe.aircraft import Aircraft, Flow, Loads
+from jaxsim.math.fusion import once
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, atan2, root, total
 from jaxsim.math.tables import Cell
@@ -49,8 +50,8 @@ def flow_of(velocity: Vec3, rates: Vec3, altitude: Scalar, density: Scalar | Non
         velocity=velocity,
         rates=rates,
         airspeed=airspeed,
-        alpha=atan2(w, u),
-        beta=atan2(v, root(u * u + w * w)),
+        alpha=once(atan2(w, u)),
+        beta=once(atan2(v, root(u * u + w * w))),
         mach=airspeed / air.speed_of_sound,
         altitude=altitude,
         density=air.density if density is None else density,
@@ -106,7 +107,11 @@ class Dynamics(NamedTuple):
         thrust = tuple(
             factor * engines.healthy_thrust(engine, cell, power, flow)
             for engine, factor, cell, power in zip(
-                aircraft.engines, condition.thrust_factors, fetched.thrust, motion.power, strict=True
+                aircraft.engines,
+                condition.thrust_factors,
+                fetched.thrust,
+                motion.power,
+                strict=True,
             )
         )
         for engine, force in zip(aircraft.engines, thrust, strict=True):
@@ -115,10 +120,11 @@ class Dynamics(NamedTuple):
             to_world, velocity = motion.attitude.body_to_world(), self.ground_velocity(motion)
             loads += wheel_loads(aircraft.wheels, flow.altitude, to_world, velocity, rates)
 
+        loads = once(loads)
         rotors = [engine.direction * engine.rotor_momentum for engine in aircraft.engines]
         momentum = total([condition.inertia @ rates, *rotors])
         moment_about_cg = loads.moment - condition.cg.cross(loads.force)
-        spin_up = condition.inverse_inertia @ (moment_about_cg - rates.cross(momentum))
+        spin_up = once(condition.inverse_inertia @ once(moment_about_cg - rates.cross(momentum)))
         if aircraft.angular_damping is not None:
             spin_up -= rates * aircraft.angular_damping
         at_cg = loads.force * condition.inverse_mass
@@ -154,7 +160,9 @@ class Dynamics(NamedTuple):
             rates=response.angular_acceleration,
             surfaces=surface_rates,
             power=tuple(
-                engines.power_rate(engine, engines.commanded_power(engine, controls.throttle), power)
+                engines.power_rate(
+                    engine, engines.commanded_power(engine, controls.throttle), power
+                )
                 for engine, power in zip(aircraft.engines, motion.power, strict=True)
             ),
             lagged_alpha=lag_rates,

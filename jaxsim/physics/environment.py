@@ -31,6 +31,10 @@ class Environment(eqx.Module):
     gravity: Scalar = GRAVITY  # m/s²
     runway: bool = eqx.field(static=True, default=True)  # whether the ground bears wheels
 
+    def still(self) -> "Environment":
+        """Only what bears on steady flight through the air."""
+        return Environment(density=self.density, gravity=self.gravity, runway=False)
+
 
 class Gust(Schema):
     time: NonNegative  # s

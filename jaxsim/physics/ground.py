@@ -44,9 +44,7 @@ def sinking_too_fast(wheel: Wheel, down: Vec3, velocity: Vec3, rates: Vec3) -> S
     return down.dot(velocity + rates.cross(wheel.position)) > wheel.sink_limit
 
 
-def clearance(
-    aircraft: Aircraft, altitude: Scalar, down: Vec3, too_fast: list[Scalar]
-) -> Scalar:
+def clearance(aircraft: Aircraft, altitude: Scalar, down: Vec3, too_fast: list[Scalar]) -> Scalar:
     """The height in m of the lowest point that must not touch.
 
     Those are the body origin, the extremities, each wheel's centre, and the tyre of a wheel that

@@ -10,6 +10,7 @@ import equinox as eqx
 import jax
 
 from jaxsim.airframe.aircraft import Aerodynamics, Aircraft, Coefficients, Flow, Loads
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, root, total
 from jaxsim.math.tables import Cell, Tables
 from jaxsim.math.vectors import Vec3
@@ -69,6 +70,7 @@ class TermAerodynamics(Aerodynamics):
         for (coefficient, _, family), value in sums.items():
             parts[coefficient].append(value * damaged.damping[family] if family else value)
         body = _in_body_axes({name: total(part) for name, part in parts.items()}, flow)
+        body = once(body)
         force = Vec3(body["CX"], body["CY"], body["CZ"])
         transfer = self.moment_point.cross(force)
         body["Cl"] += transfer.x * (1 / span)
@@ -77,7 +79,7 @@ class TermAerodynamics(Aerodynamics):
 
         airframe = {key[0]: value for key, value in self._sums(self.airframe_terms, values).items()}
         sources = point | {
-            "airframe_CZ": _in_body_axes(airframe, flow)["CZ"],
+            "airframe_CZ": once(_in_body_axes(airframe, flow)["CZ"]),
             "Cl_p": sums.get(("Cl", "p", "roll"), 0.0),
             "Cm_q": sums.get(("Cm", "q", "pitch"), 0.0),
         }

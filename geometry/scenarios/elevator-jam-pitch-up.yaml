@@ -1,0 +1,6 @@
+description: Both stabilator halves jam at 10° trailing edge up
+aircraft: f16
+start: {airspeed: 150, altitude: 3000}
+duration: 20
+events:
+  - {time: 5, type: control_failure, surface: stab, mode: jam, jam_position_rad: -0.174533}

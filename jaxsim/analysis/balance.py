@@ -1,0 +1,146 @@
+"""Steady flight as equations: the unknowns, their bounds, and the accelerations left over."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim.airframe.aircraft import Aircraft, Surface
+from jaxsim.flight.state import body_velocity, settled_motion
+from jaxsim.math.fusion import once
+from jaxsim.math.roots import Attempts
+from jaxsim.math.rotations import Quaternion
+from jaxsim.math.scalars import Scalar, clip
+from jaxsim.math.vectors import Vec3
+from jaxsim.physics.actuators import failed_command
+from jaxsim.physics.atmosphere import GRAVITY
+from jaxsim.physics.controls import STICK_AXES, Controls
+from jaxsim.physics.dynamics import Dynamics, Motion
+
+LATERAL_CHOICES = ("auto", "zero_sideslip", "wings_level")
+FLIGHT_UNKNOWNS = ("alpha", "beta", "roll", "climb_angle", "throttle")
+_FLIGHT_SCALES = (0.2, 0.2, 0.5, 0.5, 1.0)
+_STARTING_ALPHAS = (0.05, 0.3, 0.65)  # rad: cruise, slow flight, beyond the stall
+_STEEPEST = math.radians(85)
+
+
+class Request(NamedTuple):
+    """The steady flight asked for."""
+
+    airspeed: Scalar  # m/s
+    altitude: Scalar  # m
+    heading: Scalar  # rad, of the nose
+    climb_angle: Scalar  # rad, through the air; ignored if a throttle is given
+    throttle: Scalar | None
+    turn_rate: Scalar  # rad/s, of the heading
+    load_factor: Scalar  # beyond 1, it bends the path upward
+    surfaces: dict[str, Scalar]  # rad: commands that the trim must leave alone
+
+
+class Balance(NamedTuple):
+    dynamics: Dynamics
+    request: Request
+
+    @property
+    def aircraft(self) -> Aircraft:
+        return self.dynamics.aircraft
+
+    @property
+    def moving(self) -> list[Surface]:
+        """The surfaces that the trim may move: those that the pilot can."""
+        return [
+            s for s in self.aircraft.surfaces if s.mixer and s.name not in self.request.surfaces
+        ]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*FLIGHT_UNKNOWNS, *(surface.name for surface in self.moving))
+
+    @property
+    def scales(self) -> jax.Array:
+        return jnp.array([*_FLIGHT_SCALES, *(0.5 * (s.high - s.low) for s in self.moving)])
+
+    def bounds(self) -> tuple[jax.Array, jax.Array]:
+        """Of the scaled unknowns."""
+        valid = self.aircraft.valid_range
+        pairs = [
+            valid.get("alpha", (-math.pi / 6, math.pi / 3)),
+            valid.get("beta", (-math.pi / 6, math.pi / 6)),
+            (-_STEEPEST, _STEEPEST),
+            (-_STEEPEST, _STEEPEST),
+            (0.0, 1.0),
+            *((surface.low, surface.high) for surface in self.moving),
+        ]
+        low, high = jnp.array(pairs).T / self.scales
+        return low, high
+
+    def attempts(self, lateral: str) -> Attempts:
+        """From each start: the pilot's controls, then sideslip too, then each surface alone."""
+        request, unit = self.request, jnp.eye(len(self.names))
+        along = dict(zip(self.names, unit, strict=True))
+        basic = [along["alpha"], along["throttle" if request.throttle is None else "climb_angle"]]
+        basic.append(along["beta" if lateral == "wings_level" else "roll"])
+        sticks = [
+            sum((s.mixer.get(axis, 0.0) * along[s.name] for s in self.moving), 0 * unit[0])
+            / self.scales
+            for axis in STICK_AXES
+        ]
+        sideslip = [along["beta"]] if lateral == "auto" else []
+        stages = [basic + sticks, *([basic + sideslip + sticks] if sideslip else [])]
+        stages.append(basic + sideslip + [along[surface.name] for surface in self.moving])
+        width = max(map(len, stages))
+        directions = jnp.array([stage + [0 * unit[0]] * (width - len(stage)) for stage in stages])
+
+        bank = jnp.arctan(request.airspeed * request.turn_rate / GRAVITY) * (
+            lateral != "wings_level"
+        )
+        throttle = 0.4 if request.throttle is None else request.throttle
+        rest = [0.0, bank, request.climb_angle, throttle, *[0.0] * len(self.moving)]
+        starts = jnp.array([[alpha, *rest] for alpha in _STARTING_ALPHAS]) / self.scales
+        return Attempts(
+            start=jnp.repeat(starts, len(stages), 0),
+            continues=jnp.asarray(np.tile(np.arange(len(stages)) > 0, len(starts))),
+            directions=jnp.tile(directions.transpose(0, 2, 1), (len(starts), 1, 1)),
+        )
+
+    def flight(self, scaled: jax.Array) -> tuple[Motion, Controls]:
+        """The motion and controls that the unknowns stand for, every lag settled."""
+        request, dynamics = self.request, self.dynamics
+        alpha, beta, roll, climb_angle, throttle, *angles = scaled * self.scales
+        if request.throttle is None:
+            climb_angle = request.climb_angle
+        else:
+            throttle = request.throttle
+        moved = dict(zip(self.names[len(FLIGHT_UNKNOWNS) :], angles, strict=True))
+        controls = Controls(throttle, moved | request.surfaces)
+
+        # The pitch at which the velocity climbs at that angle: a·sin θ − b·cos θ = sin γ.
+        a, sideways, below = body_velocity(1.0, alpha, beta)
+        b = sideways * jnp.sin(roll) + below * jnp.cos(roll)
+        pitch = jnp.arctan2(b, a) + jnp.arcsin(
+            clip(jnp.sin(climb_angle) / jnp.hypot(a, b), -0.9999, 0.9999)
+        )
+        down = Quaternion.from_euler(roll, pitch, 0.0).body_to_world().z
+        pull = (request.load_factor - 1) * dynamics.environment.gravity / request.airspeed
+        rates = down * request.turn_rate + Vec3(0.0, jnp.cos(roll), -jnp.sin(roll)) * pull
+
+        position, euler = Vec3(0.0, 0.0, -request.altitude), (roll, pitch, request.heading)
+        air_data = (request.airspeed, alpha, beta)
+        motion = settled_motion(self.aircraft, position, air_data, euler, rates, controls)
+        commands = dynamics.commands(motion, dynamics.flow(motion, 0.0), controls)
+        failures = dynamics.condition.failures
+        surfaces = {name: failed_command(failures[name], u, 0.0) for name, u in commands.items()}
+        return once(motion._replace(surfaces=surfaces)), controls
+
+    @property
+    def weights(self) -> jax.Array:
+        """They turn each acceleration into g: an angular one at its radius of gyration."""
+        radii = jnp.sqrt(jnp.diag(self.aircraft.inertia) / self.aircraft.mass)
+        return jnp.concatenate([jnp.ones(3), radii]) / GRAVITY
+
+    def residual(self, scaled: jax.Array) -> jax.Array:
+        motion, controls = self.flight(scaled)
+        change = self.dynamics.derivative(motion, 0.0, controls)
+        return jnp.array([*change.velocity, *change.rates]) * self.weights

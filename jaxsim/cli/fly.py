@@ -1,0 +1,83 @@
+"""`jaxsim fly`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from jaxsim.cli.options import AsJson, Plot
+from jaxsim.cli.printing import print_json, print_table
+from jaxsim.files.scenario import load_scenario
+from jaxsim.files.writing import staged, write_csv
+from jaxsim.flight.result import Flight
+from jaxsim.flight.state import Status
+
+_SUMMARY = (
+    "altitude_m",
+    "airspeed_m_s",
+    "alpha_rad",
+    "beta_rad",
+    "roll_rad",
+    "pitch_rad",
+    "yaw_rad",
+)
+
+
+def _until_the_end(flight: Flight) -> dict[str, np.ndarray]:
+    """The channels without the samples in which a finished flight stands still."""
+    flying = int((np.asarray(flight["status"]) == Status.FLYING).sum())
+    columns = {name: np.array(flight[name])[: flying + 1] for name in flight}
+    time, end = columns["time_s"], float(flight.state.time)
+    if len(time) > 1 and end <= time[-2]:  # it ended on the sample before
+        columns = {name: np.delete(column, -2) for name, column in columns.items()}
+    columns["time_s"][-1] = end
+    return columns
+
+
+def fly(
+    scenario: Annotated[str, typer.Argument(help="A preset (see `jaxsim list`), or a file.")],
+    out: Annotated[Path | None, typer.Option(help="Write the true flight as CSV.")] = None,
+    log: Annotated[
+        Path | None, typer.Option(help="Write what its instruments record as CSV.")
+    ] = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fly a scenario, and say how the flight ended."""
+    loaded = load_scenario(scenario)
+    if plot is not None:
+        from jaxsim.files import plots  # slow to import
+
+        plots.require_picture(plot)
+    with staged([out, log, plot], loaded.sources) as (out_draft, log_draft, plot_draft):
+        flight = loaded.fly()
+        columns = _until_the_end(flight)
+        if out_draft:
+            write_csv(out_draft, columns)
+        if log_draft:
+            recorded = {name: np.asarray(x) for name, x in loaded.log(flight).items()}
+            in_flight = recorded["time_s"] <= columns["time_s"][-1] + 1e-9
+            write_csv(log_draft, {name: x[in_flight] for name, x in recorded.items()})
+        if plot_draft:
+            times, title = (
+                np.asarray(loaded.events.time).tolist(),
+                f"{loaded.name}: {flight.ending()}",
+            )
+            plots.flight_figure(columns, loaded.aircraft.surface_names, times, title).savefig(
+                plot_draft
+            )
+
+    written = [str(path) for path in (out, log, plot) if path is not None]
+    if as_json:
+        ending = {
+            "status": Status(int(flight.status)).name.lower(),
+            "out_of_range": flight.out_of_range,
+        }
+        final = {name: column[-1] for name, column in columns.items() if name not in ending}
+        print_json({"scenario": loaded.name, **ending, "final": final, "written": written})
+        return
+    rows = [(name, x[0], x[-1], x.min(), x.max()) for name in _SUMMARY for x in [columns[name]]]
+    print_table(f"{loaded.name}: {flight.ending()}", ("", "start", "end", "least", "most"), rows)
+    if written:
+        print("Wrote", ", ".join(written))

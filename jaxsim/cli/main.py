@@ -1,0 +1,40 @@
+"""The commands, and their exit statuses: 2 for bad input, 1 for a trim that does not exist."""
+
+import sys
+from collections.abc import Sequence
+
+import jax
+import typer
+
+from jaxsim.analysis.trim import NoTrimError
+from jaxsim.checks import InputError
+from jaxsim.cli import catalogue, envelope, fly, steady
+from jaxsim.runtime import configure
+
+app = typer.Typer(
+    help="A differentiable flight simulator for aircraft that get damaged in flight.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("fly")(fly.fly)
+app.command("inspect")(catalogue.inspect)
+app.command("trim")(steady.about_a_trim(steady.report_trim))
+app.command("modes")(steady.about_a_trim(steady.report_modes))
+app.command("envelope")(envelope.sweep)
+app.command("list")(catalogue.list_bundled)
+
+
+def run(arguments: Sequence[str] | None = None) -> None:
+    """Run one command, in float64, and exit with its status."""
+    try:
+        with jax.enable_x64():
+            app(arguments, prog_name="jaxsim")
+    except (InputError, OSError) as error:
+        print(f"jaxsim: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, NoTrimError) else 2)
+
+
+def main() -> None:
+    configure()
+    run()

@@ -1,0 +1,261 @@
+"""An autopilot for any aircraft, designed on the intact one and never told of damage.
+
+Outer loops turn the altitude and heading errors into a climb angle and a bank angle, limited in
+size and rate. A linear-quadratic regulator with integral action holds those, the airspeed and
+zero sideslip, through the pilot's own four controls.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices, linearize
+from jaxsim.analysis.trim import Trim
+from jaxsim.checks import InputError, require_within
+from jaxsim.control.riccati import regulator_gain
+from jaxsim.flight.channels import Channels, observe
+from jaxsim.math.scalars import Scalar, clip, sin_cos, total, wrap_angle
+from jaxsim.physics.atmosphere import GRAVITY
+from jaxsim.physics.controls import STICK_AXES, Controls
+
+# The loops are in this order throughout, each with its control: bank and roll, climb angle and
+# pitch, sideslip and yaw, airspeed and throttle.
+_TRACKED = np.array(
+    [
+        [0, 0, 0, 0, 0, 0, 1, 0],
+        [0, -1, 0, 0, 0, 0, 0, 1],
+        [0, 0, 1, 0, 0, 0, 0, 0],
+        [1, 0, 0, 0, 0, 0, 0, 0],
+    ]
+)
+# Bryson's rule: these sizes cost the same. Airspeed is a fraction of the trim's.
+_TRACKED_SIZES = np.array([0.1, 0.02, 0.03, 0.03])
+_INTEGRAL_TIMES = np.array([1.0, 2.0, 2.0, 8.0])  # s
+_RATE_SIZES = np.array([0.4, 0.1, 0.15])  # rad/s
+_CONTROL_SIZE = 0.4
+_MOST_CROSSOVER = 0.3  # over the lag of the loop's actuator, which the design leaves out
+
+_ALTITUDE_GAIN = 0.2  # 1/s
+_HEADING_GAIN = 0.2  # 1/s
+_HEADING_INTEGRAL_GAIN = 0.008  # 1/s²
+_BANK_RATE = math.radians(20)  # rad/s
+_PULL = 0.4 * GRAVITY  # m/s², the most that a change of climb angle may ask for
+_SPEED_ERROR_LIMIT = 0.05  # fraction of the airspeed
+_SPEED_FLOOR = 0.85  # fraction of the target: below it, altitude is given up for speed
+
+
+class Steps(eqx.Module):
+    """A target that takes each value from its time on."""
+
+    times: Any  # (n,) s, rising from 0
+    values: Any  # (n,)
+
+    def __call__(self, time: Scalar) -> Scalar:
+        return self.values[(self.times <= time).sum() - 1]
+
+
+class Memory(NamedTuple):
+    integrals: tuple[Scalar, ...]  # of each loop's error
+    bank_trim: Scalar  # rad: the bank that straight flight needs
+    bank: Scalar  # rad, commanded
+    climb_angle: Scalar  # rad, commanded
+
+
+class Autopilot(eqx.Module):
+    """A pilot. Each target is a number, or a function of the time in s."""
+
+    altitude: Scalar | Callable[[Scalar], Scalar]  # m
+    airspeed: Scalar | Callable[[Scalar], Scalar]  # m/s
+    heading: Scalar | Callable[[Scalar], Scalar]  # rad
+    bank_limit: Scalar  # rad
+    climb_limit: Scalar  # rad
+    gain: jax.Array  # (4, 12): each control, from the rigid body's states and the integrals
+    mixer: dict[str, dict[str, Scalar]]
+    trimmed: Channels
+    controls: Controls
+
+    def initial_memory(self, seen: Channels) -> Memory:
+        bank = clip(seen["roll_rad"], -self.bank_limit, self.bank_limit)
+        climb_angle = clip(_climb_angle(seen), -self.climb_limit, self.climb_limit)
+        return Memory((0.0,) * 4, self.trimmed["roll_rad"], bank, climb_angle)
+
+    def __call__(self, seen: Channels, memory: Memory) -> tuple[Controls, Memory]:
+        targets = (self.altitude, self.airspeed, self.heading)
+        altitude, airspeed, heading = (t(seen["time_s"]) if callable(t) else t for t in targets)
+        memory = self._guided(seen, memory, altitude, airspeed, heading)
+        states, errors = self._errors(seen, memory, airspeed)
+
+        # Surfaces bite with the dynamic pressure, so their loops keep their designed bandwidth.
+        bite = clip(_pressure(self.trimmed) / (_pressure(seen) + 1), 0.2, 3.0)
+        feedback = (*states, *memory.integrals)
+        wanted = [
+            -scale * total([k * x for k, x in zip(gains, feedback, strict=True)])
+            for scale, gains in zip((bite, bite, bite, 1.0), self.gain, strict=True)
+        ]
+        idle = self.controls.throttle
+        given = [
+            *(clip(stick, -1.0, 1.0) for stick in wanted[:3]),
+            clip(wanted[3], -idle, 1 - idle),
+        ]
+
+        # An integral stops while it would push its control further past its limit.
+        integrals = []
+        for loop, (integral, error) in enumerate(zip(memory.integrals, errors, strict=True)):
+            push = -self.gain[loop, len(states) + loop] * error
+            winding = push * (wanted[loop] - given[loop]) > 0
+            integrals.append(integral + jnp.where(winding, 0, error) * seen["dt_s"])
+
+        stick = dict(zip(STICK_AXES, given, strict=False))
+        moved = {
+            name: total([gain * stick[axis] for axis, gain in gains.items()])
+            for name, gains in self.mixer.items()
+        }
+        return self.controls + Controls(given[3], moved), memory._replace(
+            integrals=tuple(integrals)
+        )
+
+    def _guided(
+        self, seen: Channels, memory: Memory, altitude: Scalar, airspeed: Scalar, heading: Scalar
+    ) -> Memory:
+        """The outer loops."""
+        dt, speed = seen["dt_s"], _speed(seen)
+        turn = wrap_angle(heading - seen["yaw_rad"]) * speed / GRAVITY
+        asked = memory.bank_trim + _HEADING_GAIN * turn
+        bank = clip(asked, -self.bank_limit, self.bank_limit)
+        bank_trim = memory.bank_trim + jnp.where(
+            bank == asked, _HEADING_INTEGRAL_GAIN * turn * dt, 0
+        )
+
+        climb = _ALTITUDE_GAIN * (altitude - seen["altitude_m"]) / speed
+        floor = _SPEED_FLOOR * jnp.minimum(airspeed, self.trimmed["airspeed_m_s"])
+        climb = jnp.minimum(climb, 2 * (speed / floor - 1))
+        climb = clip(climb, -self.climb_limit, self.climb_limit)
+        return memory._replace(
+            bank_trim=bank_trim,
+            bank=_toward(memory.bank, bank, _BANK_RATE * dt),
+            climb_angle=_toward(memory.climb_angle, climb, _PULL / speed * dt),
+        )
+
+    def _errors(self, seen: Channels, memory: Memory, airspeed: Scalar) -> tuple[Any, Any]:
+        """The states' departures from the commanded steady turn, and each loop's error."""
+        speed, bank = _speed(seen), memory.bank
+        fast = clip(speed / airspeed - 1, -_SPEED_ERROR_LIMIT, _SPEED_ERROR_LIMIT)
+        steep = _climb_angle(seen) - memory.climb_angle
+        alpha = seen["alpha_rad"] - self.trimmed["alpha_rad"]
+        sine, cosine = sin_cos(bank - memory.bank_trim)
+        yaw_rate = GRAVITY * sine / speed
+        rates = (
+            seen["p_rad_s"],
+            seen["q_rad_s"] - yaw_rate * sine / cosine,
+            seen["r_rad_s"] - yaw_rate,
+        )
+        beta, banked = (
+            seen["beta_rad"] - self.trimmed["beta_rad"],
+            wrap_angle(seen["roll_rad"] - bank),
+        )
+        return (fast, alpha, beta, *rates, banked, alpha + steep), (banked, steep, beta, fast)
+
+
+def _speed(seen: Channels) -> Scalar:
+    return jnp.maximum(seen["airspeed_m_s"], 1.0)
+
+
+def _climb_angle(seen: Channels) -> Scalar:
+    return seen["climb_m_s"] / _speed(seen)
+
+
+def _pressure(seen: Channels) -> Scalar:
+    return 0.5 * seen["density_kg_m3"] * seen["airspeed_m_s"] ** 2
+
+
+def _toward(value: Scalar, target: Scalar, most: Scalar) -> Scalar:
+    return value + clip(target - value, -most, most)
+
+
+def _plant(aircraft: Aircraft, model: LinearModel, airspeed: Scalar) -> tuple[jax.Array, jax.Array]:
+    """A and B of the rigid body, with actuators, engines and schedules settled at once."""
+    mixer = {f"{surface.name}_cmd_rad": surface.mixer for surface in aircraft.surfaces}
+    rows = [
+        [*(mixer[name].get(axis, 0.0) for axis in STICK_AXES), 0.0] for name in model.inputs[1:]
+    ]
+    inputs = model.B @ jnp.array([[0.0, 0.0, 0.0, 1.0], *rows])
+    slow = indices(model.states, RIGID_BODY)
+    fast = indices(model.states, [s for s in model.states if s not in RIGID_BODY + NAVIGATION])
+    both = jnp.hstack([model.A[:, slow], inputs])
+    settled = both[slow] - model.A[np.ix_(slow, fast)] @ jnp.linalg.solve(
+        model.A[np.ix_(fast, fast)], both[fast]
+    )
+    scale = jnp.ones(len(slow)).at[0].set(airspeed)
+    return settled[:, : len(slow)] * scale / scale[:, None], settled[:, len(slow) :] / scale[
+        :, None
+    ]
+
+
+@jax.jit
+def _gain(aircraft: Aircraft, model: LinearModel, airspeed: Scalar) -> jax.Array:
+    lags = [[s.lag for s in aircraft.surfaces if axis in s.mixer] for axis in STICK_AXES]
+    lags.append([1 / engine.spool[1][0] for engine in aircraft.engines])
+    slowest = jnp.array([jnp.max(jnp.array(each or [1.0])) for each in lags])
+    # A loop without its control has no integral; without an engine, pitch holds the airspeed.
+    held = np.array([bool(lags[0]), bool(lags[3]), bool(lags[2]), True])
+
+    with jax.default_matmul_precision("highest"):
+        a, b = _plant(aircraft, model, airspeed)
+        tracked = _TRACKED * held[:, None] / _TRACKED_SIZES[:, None]
+        integrands = tracked / _INTEGRAL_TIMES[:, None]
+        a = jnp.block([[a, np.zeros((8, 4))], [integrands, -np.diag(1e-3 + ~held)]])
+        b = jnp.vstack([b, np.zeros((4, 4))])
+        costs = np.vstack([tracked, np.eye(8)[3:6] / _RATE_SIZES[:, None]])
+        q = jax.scipy.linalg.block_diag(costs.T @ costs, np.diag(held * 1.0))
+
+        def soften(sizes: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+            gain = sizes[:, None] * regulator_gain(a, b * sizes, q)
+            crossover = jnp.diag(gain @ b)
+            return sizes / jnp.maximum(crossover * slowest / _MOST_CROSSOVER, 1), gain
+
+        gain = lax.scan(soften, jnp.full(4, _CONTROL_SIZE, float), length=6)[1][-1]
+    return gain * np.append(np.ones(8), held / (_TRACKED_SIZES * _INTEGRAL_TIMES))
+
+
+def make_autopilot(
+    aircraft: Aircraft,
+    point: Trim,
+    *,
+    altitude: Any = None,
+    airspeed: Any = None,
+    heading: Any = None,
+    bank_limit: Scalar = math.radians(35),
+    climb_limit: Scalar = math.radians(12),
+) -> Autopilot:
+    """An autopilot designed about a straight trim of the intact aircraft.
+
+    It holds the trim's altitude (m), airspeed (m/s) and heading (rad), unless given others: each
+    a number or a function of time. The limits on bank and climb angle are in rad.
+    """
+    if not any("pitch" in surface.mixer for surface in aircraft.surfaces):
+        raise InputError(f"{aircraft.name!r} has no pitch control: give a surface a pitch mixer")
+    require_within("bank_limit", bank_limit, 0.01, 1.4, "use radians")
+    require_within("climb_limit", climb_limit, 0.01, 1.0, "use radians")
+    ranges = {"altitude": (altitude, 0, 20_000), "airspeed": (airspeed, 1, 2000)}
+    for name, (target, low, high) in (ranges | {"heading": (heading, -7, 7)}).items():
+        if target is not None and not callable(target):
+            require_within(name, target, low, high, "use m, m/s and radians")
+    seen = observe(aircraft, point.state, damage=point.damage, environment=point.environment)
+    targets = [
+        seen[name] if target is None else target if callable(target) else target * 1.0
+        for name, target in (
+            ("altitude_m", altitude),
+            ("airspeed_m_s", airspeed),
+            ("yaw_rad", heading),
+        )
+    ]
+    gain = _gain(aircraft, linearize(aircraft, point), seen["airspeed_m_s"])
+    mixer = {surface.name: surface.mixer for surface in aircraft.surfaces if surface.mixer}
+    return Autopilot(*targets, bank_limit, climb_limit, gain, mixer, seen, point.controls)

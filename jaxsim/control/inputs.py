@@ -1,0 +1,127 @@
+"""Scripted inputs: steps, doublets, 3-2-1-1s, chirps and orthogonal multisines."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.checks import (
+    InputError,
+    Number,
+    Schema,
+    located,
+    one_of,
+    require_known,
+    require_within,
+)
+from jaxsim.flight.rollout import MOST_STEPS
+from jaxsim.physics.controls import STICK_AXES, Controls, make_controls
+
+MOST_INPUTS = 1000
+_MOST_HARMONICS = 2000
+_PULSES = {"pulse": (1,), "doublet": (1, -1), "3211": (1, 1, 1, -1, -1, 1, -1)}
+_MULTISINE_SHARE = 0.05  # of each surface's travel, if no amplitude is given
+_KEYS = {
+    "step": {"control"},
+    **{name: {"control", "width"} for name in _PULSES},
+    "chirp": {"control", "duration", "from_hz", "to_hz"},
+    "multisine": {"surfaces", "duration", "from_hz", "to_hz", "period"},
+}
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Input(Schema):
+    type: Annotated[
+        str, one_of("input type", *_KEYS), BeforeValidator(lambda x: str(x).replace("-", ""))
+    ]
+    time: Annotated[float, Field(ge=0)] = 0.0  # s, its start
+    control: str | None = None  # roll, pitch, yaw, throttle or a surface
+    amplitude: Number | None = None  # a share of full stick or throttle; rad for a surface
+    width: Positive = 1.0  # s, of the shortest pulse
+    duration: Positive | None = None  # s; to the flight's end if not given
+    from_hz: Positive = 0.1
+    to_hz: Positive = 2.0
+    period: Positive = 20.0  # s, after which a multisine repeats
+    surfaces: tuple[str, ...] | None = None
+
+
+def _shape(spec: Input, elapsed: np.ndarray) -> np.ndarray:
+    if spec.type == "step":
+        return np.ones_like(elapsed)
+    if spec.type == "chirp":
+        sweep = (spec.to_hz - spec.from_hz) / (spec.duration or elapsed[-1])
+        return np.sin(2 * math.pi * elapsed * (spec.from_hz + 0.5 * sweep * elapsed))
+    levels = np.array([*_PULSES[spec.type], 0.0])
+    return levels[np.clip(elapsed // spec.width, 0, len(levels) - 1).astype(int)]
+
+
+def _multisines(spec: Input, count: int, elapsed: np.ndarray) -> list[np.ndarray]:
+    """Signals of peak 1 that share no harmonic of the period, so that they are orthogonal."""
+    low, high = math.ceil(spec.from_hz * spec.period - 1e-9), int(spec.to_hz * spec.period + 1e-9)
+    if not count <= high - low + 1 <= _MOST_HARMONICS:
+        raise InputError(
+            f"{count} surfaces need from {count} to {_MOST_HARMONICS} harmonics, and the band "
+            f"holds {max(high - low + 1, 0)}: change the band or the period"
+        )
+
+    def signal(harmonics: np.ndarray) -> np.ndarray:
+        order = np.arange(len(harmonics))
+        phases = -math.pi * order * (order + 1) / len(harmonics)  # Schroeder's: a low peak
+
+        def at(cycles: np.ndarray) -> np.ndarray:
+            waves = zip(harmonics, phases, strict=True)
+            return sum(np.cos(2 * math.pi * k * cycles + phase) for k, phase in waves)
+
+        cycles = np.linspace(0, 1, 64 * high)
+        values = at(cycles)
+        start = cycles[np.abs(values).argmin()]  # so that it starts without a jump
+        return at(start + elapsed / spec.period) / np.abs(values).max()
+
+    return [signal(np.arange(low + index, high + 1, count)) for index in range(count)]
+
+
+def _controls(aircraft: Aircraft, spec: Input, time: np.ndarray, dt: float) -> Controls:
+    if extra := spec.model_fields_set - _KEYS[spec.type] - {"type", "time", "amplitude"}:
+        raise InputError(f"a {spec.type} takes no {min(extra)}: remove it")
+    if "to_hz" in _KEYS[spec.type] and max(spec.from_hz, spec.to_hz) * dt > 0.5:
+        raise InputError(f"a step of {dt:g} s cannot carry more than {0.5 / dt:g} Hz")
+    elapsed = time - spec.time + 1e-6 * dt  # so that rounding never delays an edge by a step
+    active = (elapsed >= 0) & (elapsed < (spec.duration or math.inf))
+    amplitude: Any = spec.amplitude
+    if amplitude is not None:
+        require_within("amplitude", amplitude, -1, 1, "give a share of full stick, or radians")
+
+    if spec.type == "multisine":
+        travel = {s.name: (s.high - s.low) / 2 for s in aircraft.surfaces}
+        names = spec.surfaces or [s.name for s in aircraft.surfaces if s.mixer]
+        for name in names:
+            require_known("surface", name, travel)
+        signals = zip(names, _multisines(spec, len(names), elapsed), strict=True)
+        peaks = {n: _MULTISINE_SHARE * travel[n] if amplitude is None else amplitude for n in names}
+        return Controls(0.0, {name: peaks[name] * (active * wave) for name, wave in signals})
+
+    if spec.control is None or amplitude is None:
+        raise InputError(f"a {spec.type} needs a control and an amplitude")
+    require_known("control", spec.control, (*STICK_AXES, "throttle", *aircraft.surface_names))
+    signal = amplitude * (active * _shape(spec, elapsed))
+    if spec.control in aircraft.surface_names:
+        return Controls(0.0, {spec.control: signal})
+    return make_controls(aircraft, **{spec.control: signal})
+
+
+def make_inputs(
+    aircraft: Aircraft, inputs: Sequence[Mapping[str, Any]], *, steps: int, dt: float = 0.01
+) -> Controls:
+    """The sum of scripted inputs as a time series, for a rollout's `excitation`."""
+    require_within("the number of inputs", len(inputs), 0, MOST_INPUTS)
+    require_within("steps", steps, 1, MOST_STEPS)
+    time, added = np.arange(steps + 1) * dt, Controls(0.0, {})
+    for number, entry in enumerate(inputs):
+        spec = Input.parse(entry, f"inputs[{number}]")
+        with located(f"inputs[{number}]"):
+            added += _controls(aircraft, spec, time, dt)
+    return added

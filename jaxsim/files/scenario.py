@@ -1,0 +1,244 @@
+"""Scenario files: an aircraft, a start, a pilot, the weather and what goes wrong."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from jaxsim.airframe.aircraft import DAMAGE_MODELS, Aircraft
+from jaxsim.airframe.describe import make_events
+from jaxsim.airframe.events import Events
+from jaxsim.analysis.parking import park
+from jaxsim.analysis.trim import NoTrimError, Trim, trim
+from jaxsim.checks import InputError, Schema, located, one_of, require_within
+from jaxsim.control.autopilot import Steps, make_autopilot
+from jaxsim.control.inputs import make_inputs
+from jaxsim.files.aircraft_file import files_of, load_aircraft
+from jaxsim.files.aircraft_format import Positive, Real, Share, Size, readable_format
+from jaxsim.files.profiles import read_profile
+from jaxsim.files.reading import GEOMETRY, find_file, read_data
+from jaxsim.flight.integrators import INTEGRATORS
+from jaxsim.flight.result import Flight
+from jaxsim.flight.rollout import MOST_STEPS, require_stable_step, rollout
+from jaxsim.flight.sensors import Sensors, measure
+from jaxsim.flight.state import State, make_state, require_flight_point
+from jaxsim.physics.controls import Controls, make_controls
+from jaxsim.physics.environment import Environment, make_environment
+
+PRESETS = GEOMETRY / "scenarios"
+
+
+class StartEntry(Schema):
+    airspeed: Size | None = None
+    altitude: Size | None = None
+    heading_deg: Annotated[Real, Field(ge=-360, le=360)] = 0
+    trim: bool = True
+    on_ground: bool = False
+    climb_deg: Annotated[Real, Field(ge=-85, le=85)] | None = None
+    throttle: Share | None = None
+    turn_deg_s: Annotated[Real, Field(ge=-90, le=90)] = 0
+
+
+class TargetEntry(Schema):
+    time: Size = 0
+    altitude: Annotated[Size, Field(le=20_000)] | None = None
+    airspeed: Annotated[Real, Field(ge=1, le=2000)] | None = None
+    heading_deg: Real | None = None
+
+
+class WindEntry(Schema):
+    steady: tuple[Real, Real, Real] | None = None
+    gusts: list[Any] = Field(default=[])
+    turbulence: Any = None
+
+
+def _as_inputs(value: Any) -> Any:
+    """`multisine` is short for `[{type: multisine}]`."""
+    entries = [] if value is None else value if isinstance(value, list) else [value]
+    return [{"type": entry} if isinstance(entry, str) else entry for entry in entries]
+
+
+class ScenarioFile(Schema):
+    format: Annotated[int, BeforeValidator(readable_format)] = 1
+    description: str = ""
+    aircraft: str
+    start: StartEntry
+    duration: Positive
+    dt: Positive = 0.01
+    integrator: Annotated[str, one_of("integrator", *INTEGRATORS)] = "rk4"
+    save_every: Annotated[int, Field(ge=1)] = 1
+    pilot: Annotated[str, one_of("pilot", "hands_off", "autopilot")] = "hands_off"
+    targets: list[TargetEntry] = Field(default=[], max_length=1000)
+    excitation: Annotated[list[Any], BeforeValidator(_as_inputs)] = Field(default=[])
+    wind: WindEntry = Field(default_factory=WindEntry)
+    density: Size | None = None
+    sensors: dict[str, Any] = Field(default={})
+    damage_model: Annotated[str, one_of("damage_model", *DAMAGE_MODELS)] = "default"
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    events: Any = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A checked scenario. Its parts are the arguments of `rollout`, for use on their own too."""
+
+    name: str
+    settings: ScenarioFile
+    sources: tuple[Path, ...]  # every file that it was read from
+    aircraft: Aircraft
+    events: Events
+    environment: Environment
+    excitation: Controls | None
+    steps: int
+
+    def start(self) -> tuple[State, Any]:
+        """The first state, and the controls or pilot."""
+        start, aircraft = self.settings.start, self.aircraft
+        heading, throttle = math.radians(start.heading_deg), start.throttle or 0.0
+        if start.on_ground:
+            speed = start.airspeed or 0.0
+            state = park(aircraft, speed=speed, heading=heading, environment=self.environment)
+        elif not start.trim:
+            point = {"airspeed": start.airspeed, "altitude": start.altitude}
+            state = make_state(aircraft, **point, yaw=heading, throttle=throttle)
+        else:
+            trimmed = self._trimmed(
+                climb_angle=None if start.climb_deg is None else math.radians(start.climb_deg),
+                throttle=start.throttle,
+                turn_rate=math.radians(start.turn_deg_s),
+            )
+            if self.settings.pilot == "hands_off":
+                return trimmed.state, trimmed.controls
+            state = trimmed.state
+        if self.settings.pilot == "hands_off":
+            return state, make_controls(aircraft, throttle=throttle)
+        design = self._trimmed(throttle=None if aircraft.engines else 0.0)
+        return state, make_autopilot(aircraft, design, **_targets(self.settings))
+
+    def _trimmed(self, **steady: Any) -> Trim:
+        start = self.settings.start
+        steady |= {"heading": math.radians(start.heading_deg), "environment": self.environment}
+        point = trim(self.aircraft, start.airspeed, start.altitude, **steady)
+        if not point.converged:
+            raise NoTrimError(f"{self.name}: start: {point.explanation()}")
+        return point
+
+    def fly(self) -> Flight:
+        return rollout(
+            self.aircraft,
+            *self.start(),
+            steps=self.steps,
+            dt=self.settings.dt,
+            events=self.events,
+            environment=self.environment,
+            excitation=self.excitation,
+            integrator=self.settings.integrator,
+            save_every=self.settings.save_every,
+        )
+
+    def log(self, flight: Flight) -> dict[str, jax.Array]:
+        """What the scenario's sensors record of the flight."""
+        return measure(
+            self.aircraft, flight, jax.random.key(~self.settings.seed), self.settings.sensors
+        )
+
+
+def _targets(file: ScenarioFile) -> dict[str, Steps]:
+    if not file.targets:
+        return {}
+    entries = sorted(file.targets, key=lambda entry: entry.time)
+    first = TargetEntry(
+        altitude=file.start.altitude,
+        airspeed=file.start.airspeed,
+        heading_deg=file.start.heading_deg,
+    )
+
+    def schedule(key: str, scale: float = 1.0) -> Steps:
+        given = [entry for entry in (first, *entries) if getattr(entry, key) is not None]
+        values = [scale * getattr(entry, key) for entry in given]
+        return Steps(np.array([entry.time for entry in given], float), np.array(values))
+
+    heading = schedule("heading_deg", math.pi / 180)
+    return {"altitude": schedule("altitude"), "airspeed": schedule("airspeed"), "heading": heading}
+
+
+def _require_start(file: ScenarioFile) -> None:
+    start = file.start
+    unused = {"climb_deg", "turn_deg_s"} if start.on_ground or not start.trim else set()
+    if given := start.model_fields_set & (unused | ({"altitude"} if start.on_ground else set())):
+        raise InputError(f"{min(given)} has no meaning for this kind of start: remove it")
+    if start.on_ground:
+        if file.pilot != "hands_off":
+            raise InputError("the autopilot does not take off: script it under `excitation`")
+    elif start.airspeed is None or start.altitude is None:
+        raise InputError("give airspeed and altitude, or on_ground: true")
+    if start.climb_deg is not None and start.throttle is not None:
+        raise InputError("give climb_deg or throttle, not both: the trim finds the other")
+    require_flight_point(start.airspeed or 0, start.altitude or 0)
+
+
+def _build(file: ScenarioFile, path: Path) -> Scenario:
+    with located("aircraft"):
+        aircraft_path = find_file("aircraft", file.aircraft, GEOMETRY, path.parent)
+        aircraft = load_aircraft(aircraft_path, damage_model=file.damage_model)
+    with located("start"):
+        _require_start(file)
+    if file.targets and file.pilot != "autopilot":
+        raise InputError("targets: only the autopilot follows them: add pilot: autopilot")
+    require_stable_step(aircraft, file.dt, file.integrator)
+    require_within(
+        "duration",
+        file.duration,
+        file.dt,
+        MOST_STEPS * file.dt,
+        f"a flight has 1 to {MOST_STEPS} steps",
+    )
+    steps = math.ceil(file.duration / file.dt - 1e-6)
+
+    sources, events = [path, *files_of(aircraft_path)], [] if file.events is None else file.events
+    if isinstance(events, str):
+        sources.append(path.parent / events)
+        events = read_profile(sources[-1])
+    with located("wind"):
+        key = None if file.wind.turbulence is None else jax.random.key(file.seed)
+        environment = make_environment(
+            wind=file.wind.steady,
+            gusts=file.wind.gusts,
+            turbulence=file.wind.turbulence,
+            key=key,
+            density=file.density,
+        )
+    with located("excitation"):
+        excitation = (
+            make_inputs(aircraft, file.excitation, steps=steps, dt=file.dt)
+            if file.excitation
+            else None
+        )
+    sensors = Sensors.parse(file.sensors, "sensors")
+    sensors.channels(aircraft)
+    sensors.log_rate(file.dt * file.save_every)
+    return Scenario(
+        path.stem,
+        file,
+        tuple(sources),
+        aircraft,
+        make_events(aircraft, events),
+        environment,
+        excitation,
+        steps,
+    )
+
+
+def load_scenario(source: str | os.PathLike[str] | Mapping[str, Any]) -> Scenario:
+    """A preset by name, a scenario file by path, or such a file's content."""
+    if isinstance(source, Mapping):
+        return _build(ScenarioFile.parse(source), Path("scenario"))
+    path = find_file("preset", source, PRESETS)
+    with located(path):
+        return _build(ScenarioFile.parse(read_data(path)), path)

@@ -1,0 +1,66 @@
+"""Outputs that appear whole or not at all, and never in an input's place."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsim.checks import InputError
+
+
+def _require_free(path: Path, taken: Mapping[Path, str]) -> None:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is not a plain file: give a file's name")
+    for other, role in taken.items():
+        if path.resolve() == other.resolve() or (
+            path.exists() and other.exists() and path.samefile(other)
+        ):
+            raise InputError(f"{path}: is {role}: write to another file")
+
+
+@contextlib.contextmanager
+def staged(
+    outputs: Sequence[Path | None], inputs: Collection[Path] = ()
+) -> Iterator[list[Path | None]]:
+    """A draft for each output that is not None. They take their places once all are written.
+
+    Enter it before the work, so that a path that cannot be written is refused at once.
+    """
+    taken = dict.fromkeys(inputs, "one of this command's inputs")
+    with contextlib.ExitStack() as cleanup:
+        drafts: list[Path | None] = []
+        for path in outputs:
+            if path is None:
+                drafts.append(None)
+                continue
+            _require_free(path, taken)
+            taken[path] = "named for two outputs"
+            try:
+                folder = tempfile.TemporaryDirectory(prefix=".jaxsim-", dir=path.resolve().parent)
+            except OSError as error:
+                raise InputError(
+                    f"{path}: cannot be written ({error.strerror}): check its folder"
+                ) from None
+            drafts.append(Path(cleanup.enter_context(folder)) / path.name)
+        yield drafts
+        for draft, path in zip(drafts, outputs, strict=True):
+            if draft is not None and path is not None:
+                os.replace(draft, path.resolve())
+
+
+def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
+    """Numbers under a header on line 1. Names are checked on loading, so none needs quoting."""
+    table = np.column_stack([np.asarray(column, float) for column in columns.values()]) + 0.0
+    np.savetxt(
+        path,
+        table,
+        fmt="%.10g",
+        delimiter=",",
+        header=",".join(columns),
+        comments="",
+        encoding="utf-8",
+    )
