@@ -150,7 +150,7 @@ def _read_corners(values: jax.Array, index: Sequence[Scalar]) -> list[list[Scala
     offsets = [int(np.dot(ends, strides)) for ends in itertools.product((0, 1), repeat=len(index))]
     first = once(total([i * s for i, s in zip(index, strides, strict=True)] or [jnp.int32(0)]))
     # Already in range; saying so lets LLVM drop XLA's own check on each element.
-    first = lax.clamp(0, first, values.size - offsets[-1] - values.shape[-1])
+    first = jnp.clip(first, 0, values.size - offsets[-1] - values.shape[-1])
     flat = values.reshape(-1)
 
     def read(offset: int) -> Scalar:
