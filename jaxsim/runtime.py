@@ -19,8 +19,9 @@ def configure(*, cores: int | None = None, cache: bool = True) -> None:
     Call it before JAX makes its first array. XLA flags, a device count or a cache folder that
     you have set yourself are kept.
     """
-    if cores is None and jax.config.jax_num_cpu_devices > 0:
-        cores = jax.config.jax_num_cpu_devices
+    settings = jax.config.values
+    if cores is None and settings["jax_num_cpu_devices"] > 0:
+        cores = settings["jax_num_cpu_devices"]
     flags = os.environ.get("XLA_FLAGS", "")
     if cores is not None or "xla_force_host_platform_device_count" not in flags:
         try:
@@ -32,7 +33,7 @@ def configure(*, cores: int | None = None, cache: bool = True) -> None:
             ) from error
     missing = [flag for flag in _CPU_FLAGS if flag.partition("=")[0] not in flags]
     os.environ["XLA_FLAGS"] = " ".join([flags, *missing]).strip()
-    if cache and jax.config.jax_compilation_cache_dir is None:
+    if cache and settings["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxsim"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 

@@ -1,5 +1,7 @@
 """The damage state."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import numpy as np
@@ -26,7 +28,7 @@ class Damage(eqx.Module):
     inertia_delta: jax.Array  # (6,) kg·m²: Ixx, Iyy, Izz, Ixy, Ixz, Iyz, with Ixy = +∫xy dm
 
 
-def intact_fields(aircraft: Aircraft) -> dict[str, np.ndarray]:
+def intact_fields(aircraft: Aircraft) -> dict[str, Any]:
     surfaces, engines = len(aircraft.surfaces), len(aircraft.engines)
     return {
         "section_loss": np.zeros(len(aircraft.sections.names)),
@@ -43,7 +45,7 @@ def intact_fields(aircraft: Aircraft) -> dict[str, np.ndarray]:
 
 def damage_or_intact(aircraft: Aircraft, damage: Damage | None) -> Damage:
     if damage is None:
-        return Damage(aircraft.sections.names, **intact_fields(aircraft))  # type: ignore[arg-type]
+        return Damage(aircraft.sections.names, **intact_fields(aircraft))
     if not isinstance(damage, Damage):
         raise InputError(f"damage must come from make_damage, not be a {type(damage).__name__}")
     if damage.section_names != aircraft.sections.names:

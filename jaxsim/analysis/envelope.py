@@ -66,7 +66,7 @@ def envelope(
         np.arctan2(w, u),
         np.arctan2(v, np.hypot(u, w)),
     )
-    grids = [
+    margin, throttle, alpha, beta, root = [
         np.where(trimmed, np.reshape(values, shape), np.nan)
         for values in (*jax.device_get(found), worst.real + 1j * np.abs(worst.imag))
     ]
@@ -78,7 +78,17 @@ def envelope(
         between = np.linspace(slow, fast, len(speeds) + 2, axis=1)
         inside = np.pad(trims_at(between[:, 1:-1])[1], ((0, 0), (0, 1)), constant_values=True)
         slow, fast = (between[np.arange(len(sizes)), inside.argmax(1) + end] for end in (0, 1))
-    return Envelope(speeds, sizes, trimmed, *grids, np.where(trimmed.any(1), fast, np.nan))
+    return Envelope(
+        speeds,
+        sizes,
+        trimmed,
+        margin,
+        throttle,
+        alpha,
+        beta,
+        root,
+        np.where(trimmed.any(1), fast, np.nan),
+    )
 
 
 @jax.jit

@@ -37,7 +37,7 @@ def airframe_matrix(model: LinearModel) -> tuple[list[str], np.ndarray]:
     driven = matrix[..., indices(model.states, rigid)].reshape(-1, len(model.states), len(rigid))
     kept = [
         name
-        for name, is_driven in zip(model.states, driven.any((0, 2)), strict=True)
+        for name, is_driven in zip(model.states, np.ravel(driven.any((0, 2))), strict=True)
         if name in rigid or (is_driven and name not in NAVIGATION)
     ]
     chosen = indices(model.states, kept)

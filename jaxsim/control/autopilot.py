@@ -210,7 +210,7 @@ def _gain(aircraft: Aircraft, model: LinearModel, airspeed: Scalar) -> jax.Array
         a, b = _plant(aircraft, model, airspeed)
         tracked = _TRACKED * held[:, None] / _TRACKED_SIZES[:, None]
         integrands = tracked / _INTEGRAL_TIMES[:, None]
-        a = jnp.block([[a, np.zeros((8, 4))], [integrands, -np.diag(1e-3 + ~held)]])
+        a = jnp.block([[a, jnp.zeros((8, 4))], [jnp.array(integrands), -jnp.diag(1e-3 + ~held)]])
         b = jnp.vstack([b, np.zeros((4, 4))])
         costs = np.vstack([tracked, np.eye(8)[3:6] / _RATE_SIZES[:, None]])
         q = jax.scipy.linalg.block_diag(costs.T @ costs, np.diag(held * 1.0))
@@ -231,8 +231,8 @@ def make_autopilot(
     altitude: Any = None,
     airspeed: Any = None,
     heading: Any = None,
-    bank_limit: Scalar = math.radians(35),
-    climb_limit: Scalar = math.radians(12),
+    bank_limit: Scalar = 0.6,
+    climb_limit: Scalar = 0.2,
 ) -> Autopilot:
     """An autopilot designed about a straight trim of the intact aircraft.
 
@@ -248,7 +248,7 @@ def make_autopilot(
         if target is not None and not callable(target):
             require_within(name, target, low, high, "use m, m/s and radians")
     seen = observe(aircraft, point.state, damage=point.damage, environment=point.environment)
-    targets = [
+    altitude, airspeed, heading = [
         seen[name] if target is None else target if callable(target) else target * 1.0
         for name, target in (
             ("altitude_m", altitude),
@@ -258,4 +258,6 @@ def make_autopilot(
     ]
     gain = _gain(aircraft, linearize(aircraft, point), seen["airspeed_m_s"])
     mixer = {surface.name: surface.mixer for surface in aircraft.surfaces if surface.mixer}
-    return Autopilot(*targets, bank_limit, climb_limit, gain, mixer, seen, point.controls)
+    return Autopilot(
+        altitude, airspeed, heading, bank_limit, climb_limit, gain, mixer, seen, point.controls
+    )

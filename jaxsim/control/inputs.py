@@ -72,7 +72,7 @@ def _multisines(spec: Input, count: int, elapsed: np.ndarray) -> list[np.ndarray
         order = np.arange(len(harmonics))
         phases = -math.pi * order * (order + 1) / len(harmonics)  # Schroeder's: a low peak
 
-        def at(cycles: np.ndarray) -> np.ndarray:
+        def at(cycles: np.ndarray) -> Any:
             waves = zip(harmonics, phases, strict=True)
             return sum(np.cos(2 * math.pi * k * cycles + phase) for k, phase in waves)
 

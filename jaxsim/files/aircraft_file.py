@@ -179,7 +179,7 @@ def _wheels(file: AircraftFile) -> tuple[Wheel, ...]:
     for wheel, share in zip(file.wheels.values(), np.maximum(shares, 0.05), strict=True):
         resting = share * file.mass * GRAVITY / (_RESTING_COMPRESSION * wheel.radius)
         given = {"position": Vec3(*wheel.position), "stiffness": wheel.stiffness or resting}
-        wheels.append(Wheel(**wheel.model_dump() | given))
+        wheels.append(Wheel(**dict(wheel.model_dump(), **given)))
     return tuple(wheels)
 
 

@@ -84,7 +84,8 @@ def _half_wing(wing: WingEntry, side: str) -> list[SectionEntry]:
 
 def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str, tuple[str, ...]]]:
     """Every section by name, and the group that names each wing's or half wing's strips."""
-    sections, groups = dict(file.sections), {}
+    sections = dict(file.sections)
+    groups: dict[str, tuple[str, ...]] = {}
     for name, wing in file.wings.items():
         for side in ("",) if wing.kind == "vtail" else ("left", "right"):
             half = f"{side}_{name}" if side else name

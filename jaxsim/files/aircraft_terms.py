@@ -102,7 +102,8 @@ def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAe
     variables = _point_variables(file)
     controls = {name for name, surface in file.surfaces.items() if not surface.flap}
     controls |= {name for name, weights in file.variables.items() if controls & set(weights)}
-    terms, airframe_terms, gains, packed = [], [], {}, {}
+    terms, airframe_terms, gains = [], [], {}
+    packed: dict[str, Table] = {}
     for coefficient, entries in (file.coefficients or {}).items():
         with located("coefficients"):
             require_known("coefficient", coefficient, Coefficients._fields + STABILITY_COEFFICIENTS)

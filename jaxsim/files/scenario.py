@@ -105,8 +105,13 @@ class Scenario:
             speed = start.airspeed or 0.0
             state = park(aircraft, speed=speed, heading=heading, environment=self.environment)
         elif not start.trim:
-            point = {"airspeed": start.airspeed, "altitude": start.altitude}
-            state = make_state(aircraft, **point, yaw=heading, throttle=throttle)
+            state = make_state(
+                aircraft,
+                airspeed=start.airspeed,
+                altitude=start.altitude,
+                yaw=heading,
+                throttle=throttle,
+            )
         else:
             trimmed = self._trimmed(
                 climb_angle=None if start.climb_deg is None else math.radians(start.climb_deg),

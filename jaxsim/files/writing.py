@@ -1,7 +1,6 @@
 """Outputs that appear whole or not at all, and never in an input's place."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -49,7 +48,7 @@ def staged(
         yield drafts
         for draft, path in zip(drafts, outputs, strict=True):
             if draft is not None and path is not None:
-                os.replace(draft, path.resolve())
+                draft.replace(path.resolve())
 
 
 def write_csv(path: Path, columns: Mapping[str, Any]) -> None:

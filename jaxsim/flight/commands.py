@@ -36,7 +36,9 @@ class Commands(NamedTuple):
     def now(self, series: list[Scalar | None], piloted: Controls | None) -> Controls:
         leaves, structure = jax.tree.flatten(self.scripted)
         current = [leaf if now is None else now for leaf, now in zip(leaves, series, strict=True)]
-        return total([*structure.unflatten(current), *([] if piloted is None else [piloted])])
+        return total(
+            [*jax.tree.unflatten(structure, current), *([] if piloted is None else [piloted])]
+        )
 
 
 def require_controls(aircraft: Aircraft, controls: Any, source: str = "controls") -> None:

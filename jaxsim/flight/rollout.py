@@ -102,7 +102,9 @@ def _gathered(
         raise InputError(f"events must come from make_events, not be a {type(events).__name__}")
     damage_or_intact(aircraft, events.values)
     pilot = controls if callable(controls) else None
-    scripted = tuple(c for c in (controls, excitation) if c is not None and c is not pilot)
+    scripted: tuple[Any, ...] = tuple(
+        c for c in (controls, excitation) if c is not None and c is not pilot
+    )
     for each in scripted or ([] if pilot else [controls]):
         require_controls(aircraft, each)
     state = state._replace(**as_floats(state.motion)._asdict(), time=as_floats(state.time))

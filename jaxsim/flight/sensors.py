@@ -79,7 +79,8 @@ class Sensors(Schema):
         for name, channels in found.items():
             if len(getattr(self, name).bias) not in (1, len(channels)):
                 raise InputError(
-                    f"sensors.{name}.bias: give one number, or one for each of {', '.join(channels)}"
+                    f"sensors.{name}.bias: give one number, "
+                    f"or one for each of {', '.join(channels)}"
                 )
         return found
 

@@ -47,9 +47,15 @@ class State(NamedTuple):
         """A state at time 0, every leaf with the shape of the batch if there is one."""
         leaves, structure = jax.tree.flatten((motion, CALM))
         leaves = jnp.broadcast_arrays(*(jnp.asarray(leaf, float) for leaf in leaves))
-        motion, eddies = structure.unflatten(leaves)
+        motion, eddies = jax.tree.unflatten(structure, leaves)
         zero = jnp.zeros_like(leaves[0])
-        return State(zero, *motion, eddies, zero.astype(jnp.int32), zero.astype(bool))
+        return State(
+            zero,
+            **motion._asdict(),
+            eddies=eddies,
+            status=zero.astype(jnp.int32),
+            out_of_range=zero.astype(bool),
+        )
 
 
 def body_velocity(airspeed: Scalar, alpha: Scalar, beta: Scalar) -> Vec3:

@@ -15,7 +15,7 @@ Scalar: TypeAlias = Any
 _TINY = 1e-12
 
 # atan(t)/t as a polynomial in t² on [0, 1], to float32's precision.
-_ATAN_SERIES = (
+_ATAN_SERIES: list[Any] = (
     np.polynomial.Chebyshev.interpolate(lambda s: np.arctan(np.sqrt(s)) / np.sqrt(s), 8, (0, 1))
     .convert(kind=np.polynomial.Polynomial)
     .coef.tolist()

@@ -23,7 +23,8 @@ class Vec3(NamedTuple):
     def __mul__(self, factor: Scalar) -> "Vec3":
         return Vec3(self.x * factor, self.y * factor, self.z * factor)
 
-    __rmul__ = __mul__
+    def __rmul__(self, factor: Scalar) -> "Vec3":  # or a tuple would repeat itself
+        return self * factor
 
     def dot(self, other: "Vec3") -> Scalar:
         return self.x * other.x + self.y * other.y + self.z * other.z

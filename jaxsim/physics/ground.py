@@ -54,4 +54,4 @@ def clearance(aircraft: Aircraft, altitude: Scalar, down: Vec3, too_fast: list[S
         down.dot(wheel.position) + jnp.where(hard, wheel.radius, 0)
         for wheel, hard in zip(aircraft.wheels, too_fast, strict=True)
     ]
-    return altitude - reduce(jnp.maximum, depths, 0.0)
+    return altitude - reduce(jnp.maximum, depths, jnp.zeros_like(altitude))
