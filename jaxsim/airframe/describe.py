@@ -10,7 +10,7 @@ import pydantic
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, intact_fields
-from jaxsim.airframe.events import Events
+from jaxsim.airframe.events import Events, no_events
 from jaxsim.airframe.mass import inertia_fault, mass_properties
 from jaxsim.checks import (
     Angle,
@@ -24,6 +24,7 @@ from jaxsim.checks import (
     is_traced,
     located,
     one_of,
+    require_known,
     require_within,
 )
 
@@ -130,6 +131,11 @@ class EventHeader(Schema):
     label: str | None = None
 
 
+_ANY_EVENT_KEY = {
+    key: None for kind in (EventHeader, *EVENT_TYPES.values()) for key in kind.model_fields
+}
+
+
 def _changes(aircraft: Aircraft, event_type: str, details: Any, where: str) -> list[Change]:
     event = EVENT_TYPES[event_type].parse(details, where)
     with located(where):
@@ -230,13 +236,17 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
         raise InputError("events: give a list of mappings, each with a time and a type")
     if len(events) > MOST_EVENTS:
         raise InputError(f"events: {len(events)} are given, and the limit is {MOST_EVENTS}")
+    if not events:
+        return no_events(aircraft, rows=1)
     times, updates = [], []
     for number, event in enumerate(events):
         where = f"events[{number}]"
         details = {key: event[key] for key in event if key not in EventHeader.model_fields}
         common = {key: event[key] for key in event if key not in details}
-        # With a key of the header missing, a misspelling of it is among the others.
-        header = EventHeader.parse(common if {"time", "type"} <= set(event) else event, where)
+        for key in details:
+            with located(where):
+                require_known("key", key, _ANY_EVENT_KEY)
+        header = EventHeader.parse(common, where)
         times.append(header.time)
         updates.append(_changes(aircraft, header.type, details, where))
 
@@ -247,8 +257,6 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
     zeros = {name: np.zeros_like(field) for name, field in intact_fields(aircraft).items()}
 
     def stacked(rows: list[Any], shape: tuple[int, ...], dtype: type) -> Any:
-        if not rows:
-            return np.zeros((*batch, 0, *shape), dtype)
         return xp.stack([xp.broadcast_to(r, batch + shape) for r in rows], len(batch)).astype(dtype)
 
     def as_damage(rows: list[dict[str, Any]], dtype: type) -> Damage:

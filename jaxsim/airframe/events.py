@@ -1,11 +1,15 @@
 """Events as masked updates of the damage state."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from jaxsim.airframe.damage import Damage
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.math.trees import row, select
 
 
@@ -15,6 +19,14 @@ class Events(eqx.Module):
     time: jax.Array  # (events,) s
     replaces: Damage  # of booleans
     values: Damage
+
+
+def no_events(aircraft: Aircraft, rows: int) -> Events:
+    """Rows that never fire and would change nothing."""
+    never: Any = np.full(rows, 1e30)
+    intact = damage_or_intact(aircraft, None)
+    values = jax.tree.map(lambda field: np.zeros((rows, *field.shape)), intact)
+    return Events(never, jax.tree.map(lambda zeros: zeros > 0, values), values)
 
 
 def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[jax.Array, Damage]:

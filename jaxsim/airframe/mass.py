@@ -9,9 +9,6 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 
-_ENTRY_OF = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
-_SIGN_OF = 2 * np.eye(3) - 1
-
 
 class MassProperties(NamedTuple):
     mass: jax.Array  # kg
@@ -21,7 +18,7 @@ class MassProperties(NamedTuple):
 
 def inertia_matrix(entries: Any) -> Any:
     """The tensor of Ixx, Iyy, Izz, Ixy, Ixz, Iyz. It holds the products' negatives."""
-    return entries[..., _ENTRY_OF] * _SIGN_OF
+    return entries[..., np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])] * (2 * np.eye(3) - 1)
 
 
 def _second_moment(a: jax.Array, b: jax.Array) -> jax.Array:

@@ -67,17 +67,19 @@ class Trim(eqx.Module):
         return f"no trim exists: {'; '.join(self.binding())}. Acceleration left: {residual}"
 
 
-@jax.custom_jvp
+@eqx.filter_custom_jvp
 def _as_function_of(balance: Balance, point: jax.Array, directions: jax.Array) -> jax.Array:
     """The root, with the derivative that keeps it a root (the implicit function theorem)."""
     return point
 
 
-@_as_function_of.defjvp
+@_as_function_of.def_jvp
 def _root_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     balance, point, directions = primals
     point = _as_function_of(*primals)
-    _, change = jax.jvp(lambda each: each.residual(point), (balance,), (tangents[0],))
+    _, change = eqx.filter_jvp(lambda each: each.residual(point), (balance,), (tangents[0],))
+    if change is None:
+        return point, jnp.zeros_like(point)
     jacobian = jax.jacfwd(balance.residual)(point)
     damping = jnp.finfo(point.dtype).eps
     inverse = shortest_step(jacobian, directions, jnp.eye(len(change)), damping)

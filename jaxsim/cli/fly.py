@@ -61,7 +61,7 @@ def fly(
             write_csv(log_draft, {name: x[in_flight] for name, x in recorded.items()})
         if plot_draft:
             times, title = (
-                np.asarray(loaded.events.time).tolist(),
+                [t for t in np.asarray(loaded.events.time) if t <= columns["time_s"][-1]],
                 f"{loaded.name}: {flight.ending()}",
             )
             plots.flight_figure(columns, loaded.aircraft.surface_names, times, title).savefig(

@@ -85,6 +85,7 @@ class _Airfoil(Schema):
     zero_lift_deg: Annotated[Real, Field(ge=-90, le=90)] = 0
     stall_deg: Annotated[Real, Field(gt=1, le=80)] = 15
     induced_drag: Size = 0.06
+    downwash: Share = 0
 
 
 class SectionEntry(_Airfoil):

@@ -66,7 +66,7 @@ def _half_wing(wing: WingEntry, side: str) -> list[SectionEntry]:
         return SectionEntry.model_construct(
             **{
                 key: getattr(wing, key)
-                for key in ("kind", "cd0", "zero_lift_deg", "stall_deg", "induced_drag")
+                for key in ("kind", "cd0", "zero_lift_deg", "stall_deg", "induced_drag", "downwash")
             },
             mass=mass,
             position=at(np.average(station, weights=area)),
@@ -204,6 +204,7 @@ def lifting_surfaces(file: AircraftFile, sections: Mapping[str, SectionEntry]) -
             zero_lift=np.radians([entry.zero_lift_deg for entry in entries]),
             stall=np.radians([entry.stall_deg for entry in entries]),
             induced_drag=np.array([entry.induced_drag for entry in entries], float),
+            downwash=np.array([entry.downwash for entry in entries], float),
             incidence_per_angle={
                 name: np.array([entry.controls.get(name, 0) for entry in entries], float)
                 for name in moved

@@ -22,6 +22,7 @@ from jaxsim.flight.integrators import INTEGRATORS
 from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State, Status
 from jaxsim.flight.timeline import Timeline, make_timeline
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import Rows, finite_part, in_working_precision, row, select
 from jaxsim.physics.condition import condition_of
@@ -85,7 +86,8 @@ class _Loop(NamedTuple):
     plan: Plan
 
     def dynamics(self, state: State, segment: Scalar) -> Dynamics:
-        return Dynamics(self.aircraft, self.conditions[segment], self.environment, state.eddies)
+        condition = once(self.conditions[segment])
+        return Dynamics(self.aircraft, condition, self.environment, state.eddies)
 
     def observation(self, dynamics: Dynamics, state: State) -> Channels:
         return state_channels(dynamics, state) | {"dt_s": self.dt}

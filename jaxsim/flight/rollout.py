@@ -10,8 +10,7 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
-from jaxsim.airframe.describe import make_events
-from jaxsim.airframe.events import Events
+from jaxsim.airframe.events import Events, no_events
 from jaxsim.checks import InputError, is_traced, require_known, require_within
 from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch, split_batch
 from jaxsim.flight.commands import Pilot, require_controls
@@ -97,7 +96,8 @@ def _gathered(
     ):
         raise InputError(f"this state was made for another aircraft than {aircraft.name!r}")
     if events is None:
-        events = make_events(aircraft, [])
+        # The same program as a flight with one event: it compiles once, and rounds the same way.
+        events = no_events(aircraft, rows=1)
     if not isinstance(events, Events):
         raise InputError(f"events must come from make_events, not be a {type(events).__name__}")
     damage_or_intact(aircraft, events.values)
@@ -233,7 +233,7 @@ def step(
         steps=1,
         dt=dt,
         damage=damage,
-        events=events,
+        events=no_events(aircraft, rows=0) if events is None else events,
         environment=environment,
         integrator=integrator,
         channels=("time_s",),

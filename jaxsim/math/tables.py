@@ -151,7 +151,7 @@ def _read_corners(values: jax.Array, index: Sequence[Scalar]) -> list[list[Scala
     first = once(total([i * s for i, s in zip(index, strides, strict=True)] or [jnp.int32(0)]))
     # Already in range; saying so lets LLVM drop XLA's own check on each element.
     first = jnp.clip(first, 0, values.size - offsets[-1] - values.shape[-1])
-    flat = values.reshape(-1)
+    flat = jnp.ravel(values)
 
     def read(offset: int) -> Scalar:
         return flat.at[first + offset].get(mode="promise_in_bounds", wrap_negative_indices=False)

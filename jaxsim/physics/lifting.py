@@ -28,6 +28,7 @@ class Airfoils(NamedTuple):
     zero_lift: Scalar  # rad
     stall: Scalar  # rad, from the zero-lift angle
     induced_drag: Scalar  # times CL²
+    downwash: Scalar  # the share of the body's attack that the wing ahead takes from it
     incidence_per_angle: dict[str, Scalar]  # by control surface
 
 
@@ -45,11 +46,15 @@ class _Damaged(NamedTuple):
     published: Corrections | None
 
 
-def _attack(airfoil: Airfoils, velocity: Vec3, deflections: dict[str, Scalar]) -> Scalar:
+def _attack(
+    airfoil: Airfoils, velocity: Vec3, flow: Flow, deflections: dict[str, Scalar]
+) -> Scalar:
     """From the zero-lift angle, in −π to π."""
     added = total([gain * deflections[name] for name, gain in airfoil.incidence_per_angle.items()])
     geometric = atan2(airfoil.down.dot(velocity), airfoil.forward.dot(velocity))
-    return wrap_angle(geometric + added - airfoil.zero_lift)
+    # sin α·cos α: the attack while it is small, and nothing when the flow is broadside.
+    tilt = flow.velocity.x * flow.velocity.z * (1 / (flow.airspeed * flow.airspeed))
+    return wrap_angle(geometric + (added - airfoil.zero_lift - airfoil.downwash * tilt))
 
 
 def _stall_depth(airfoil: Airfoils, attack: Scalar) -> Scalar:
@@ -59,7 +64,7 @@ def _stall_depth(airfoil: Airfoils, attack: Scalar) -> Scalar:
 def _strip_loads(strip: _Strip, loss: Scalar, flow: Flow, deflections: dict[str, Scalar]) -> Loads:
     """Per unit of half the density."""
     airfoil, velocity = strip.airfoil, flow.velocity + flow.rates.cross(strip.position)
-    attack = _attack(airfoil, velocity, deflections)
+    attack = _attack(airfoil, velocity, flow, deflections)
     depth, (sine, cosine) = _stall_depth(airfoil, attack), sin_cos(attack)
     plate = depth * _PLATE_NORMAL_FORCE * sine
     lift = (1 - depth) * strip.lift_slope * attack + plate * cosine
@@ -118,7 +123,7 @@ class LiftingSurfaces(Aerodynamics):
         self, aircraft: Aircraft, flow: Flow, deflections: dict[str, Scalar]
     ) -> dict[str, Scalar]:
         velocity = flow.velocity + flow.rates.cross(self._strips(aircraft).position)
-        depths = _stall_depth(self.airfoils, _attack(self.airfoils, velocity, deflections))
+        depths = _stall_depth(self.airfoils, _attack(self.airfoils, velocity, flow, deflections))
         depths = jnp.where(velocity.norm() > _LEAST_SPEED, depths, 0)
         each = zip(aircraft.sections.names, depths, strict=False)
         return {"stall_depth": depths.max()} | {f"{name}_stall_depth": d for name, d in each}
