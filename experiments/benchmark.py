@@ -153,10 +153,10 @@ def calls():
     jobs = {
         "`trim`": lambda: js.trim(f16, 140.0, 3000.0),
         "`step`": lambda: js.step(f16, point.state, point.controls),
-        "`rollout`, 2,000 steps, every channel": lambda: js.rollout(
+        "`rollout` of 2,000 steps": lambda: js.rollout(
             f16, point.state, point.controls, events=events, steps=2000
         ),
-        "`jaxsim fly wing-strike-left-tip`, compiled before": lambda: subprocess.check_output(
+        "`jaxsim fly`, compiled before": lambda: subprocess.check_output(
             command, env=PLAIN_ENVIRONMENT
         ),
     }

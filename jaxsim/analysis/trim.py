@@ -27,6 +27,7 @@ from jaxsim.physics.environment import Environment
 
 RESIDUAL_AXES = ("x_m_s2", "y_m_s2", "z_m_s2", "roll_rad_s2", "pitch_rad_s2", "yaw_rad_s2")
 _TOLERANCE = 2e-5  # g
+_CPU_TILE = 16  # small, since a whole tile waits for its hardest case
 
 
 class NoTrimError(InputError):
@@ -129,7 +130,7 @@ def _solve(
 def _trim(aircraft: Aircraft, environment: Environment, lateral: str, parts: Any) -> Trim:
     aircraft, environment, parts = in_working_precision((aircraft, environment, parts))
     if isinstance(parts, Batch):
-        return map_batch(lambda **each: _solve(aircraft, environment, lateral, **each), parts)
+        return map_batch(lambda **each: _solve(aircraft, environment, lateral, **each), parts, _CPU_TILE)
     return _solve(aircraft, environment, lateral, **parts)
 
 

@@ -13,7 +13,7 @@ from jaxsim.math.scalars import Scalar, clip, ratio, total
 from jaxsim.math.trees import add_scaled, finite_part, select
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics, Motion
-from jaxsim.physics.ground import clearance, sinking_too_fast
+from jaxsim.physics.ground import clearance, sinking_too_fast, when_near, within_reach
 
 # Past these a flight has diverged. Stopping it here, before float32 overflows, is what keeps
 # NaN out of the gradients that it shares with the rest of a batch.
@@ -38,15 +38,17 @@ def outside_range(aircraft: Aircraft, flow: Flow) -> Scalar:
 
 def _fraction_above_ground(dynamics: Dynamics, before: Motion, after: Motion) -> Scalar:
     """How much of the interval is flown before a crash: 1 if there is none."""
-    heights = [-before.position.z, -after.position.z]
-    if dynamics.on_wheels:
-        aircraft, velocity = dynamics.aircraft, dynamics.ground_velocity(before)
-        downs = [motion.attitude.body_to_world().z for motion in (before, after)]
+    aircraft, altitudes = dynamics.aircraft, [-before.position.z, -after.position.z]
+
+    def clearances() -> list[Scalar]:
+        velocity = dynamics.ground_velocity(before)
+        downs = once([motion.attitude.body_to_world().z for motion in (before, after)])
         too_fast = [sinking_too_fast(w, downs[0], velocity, before.rates) for w in aircraft.wheels]
-        heights = [
-            clearance(aircraft, *pose, too_fast) for pose in zip(heights, downs, strict=True)
-        ]
-    start, end = heights
+        return [clearance(aircraft, *pose, too_fast) for pose in zip(altitudes, downs, strict=True)]
+
+    start, end = altitudes
+    if dynamics.on_wheels:
+        start, end = when_near(within_reach(aircraft, end), clearances, altitudes)
     return jnp.where(end < 0, clip(ratio(start, jnp.maximum(start - end, 0)), 0.0, 1 - 1e-6), 1)
 
 

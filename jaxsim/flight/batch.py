@@ -27,13 +27,13 @@ class Batch(eqx.Module):
     shared: dict[str, Any]
 
 
-def _layout(size: int) -> tuple[int, int, int]:
+def _layout(size: int, cpu_tile: int) -> tuple[int, int, int]:
     """Devices, tiles on each, and items in a tile."""
     devices = min(jax.device_count(), size)
     each = -(-size // devices)
     if jax.default_backend() != "cpu" or each < _LANES // 2:
         return devices, 1, each
-    tiles = -(-each // _CPU_TILE)
+    tiles = -(-each // cpu_tile)
     return devices, tiles, _LANES * -(-each // (tiles * _LANES))
 
 
@@ -68,7 +68,7 @@ def extra_damage_axes(aircraft: Aircraft, damage: Damage, own: int = 0) -> Damag
     return Damage(damage.section_names, **extra)
 
 
-def map_batch(function: Callable[..., Any], batch: Batch) -> Any:
+def map_batch(function: Callable[..., Any], batch: Batch, cpu_tile: int = _CPU_TILE) -> Any:
     """`function(**parts)` for each member of the batch, using every device."""
 
     def one(own: dict[str, Any]) -> Any:
@@ -76,11 +76,11 @@ def map_batch(function: Callable[..., Any], batch: Batch) -> Any:
 
     if not jax.tree.leaves(batch.own):
         return row(one(batch.own), None)
-    return _spread(one, batch.own, batch.size)
+    return _spread(one, batch.own, batch.size, cpu_tile)
 
 
-def _spread(function: Callable[[Any], Any], items: Any, size: int) -> Any:
-    devices, tiles, tile = _layout(size)
+def _spread(function: Callable[[Any], Any], items: Any, size: int, cpu_tile: int) -> Any:
+    devices, tiles, tile = _layout(size, cpu_tile)
     spare = devices * tiles * tile - size
 
     def padded(leaf: jax.Array) -> jax.Array:

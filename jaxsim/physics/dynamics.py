@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
+
 from jaxsim.airframe.aircraft import Aircraft, Flow, Loads
 from jaxsim.math.fusion import once
 from jaxsim.math.rotations import Quaternion
@@ -13,7 +15,7 @@ from jaxsim.physics.atmosphere import atmosphere
 from jaxsim.physics.condition import Condition, effective_deflections
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.environment import Environment
-from jaxsim.physics.ground import wheel_loads
+from jaxsim.physics.ground import wheel_loads, when_near, within_reach
 from jaxsim.physics.wind import Eddies, gust_velocity, turbulent_motion
 
 
@@ -98,6 +100,16 @@ class Dynamics(NamedTuple):
             tuple(engines.fetch_thrust(engine, power, flow) for engine, power in running),
         )
 
+    def _ground_loads(self, motion: Motion) -> Loads:
+        altitude = -motion.position.z
+
+        def on_wheels() -> Loads:
+            to_world, velocity = motion.attitude.body_to_world(), self.ground_velocity(motion)
+            return wheel_loads(self.aircraft.wheels, altitude, to_world, velocity, motion.rates)
+
+        zero = Vec3(*[jnp.zeros_like(altitude)] * 3)
+        return when_near(within_reach(self.aircraft, altitude), on_wheels, Loads(zero, zero))
+
     def response(self, motion: Motion, flow: Flow, fetched: Fetched) -> Response:
         aircraft, condition, rates = self.aircraft, self.condition, motion.rates
         deflections = effective_deflections(condition, motion.surfaces)
@@ -117,8 +129,7 @@ class Dynamics(NamedTuple):
         for engine, force in zip(aircraft.engines, thrust, strict=True):
             loads += Loads.at(engine.position, engine.direction * force)
         if self.on_wheels:
-            to_world, velocity = motion.attitude.body_to_world(), self.ground_velocity(motion)
-            loads += wheel_loads(aircraft.wheels, flow.altitude, to_world, velocity, rates)
+            loads += self._ground_loads(motion)
 
         loads = once(loads)
         rotors = [engine.direction * engine.rotor_momentum for engine in aircraft.engines]

@@ -10,6 +10,7 @@ from jax import lax
 
 from jaxsim.airframe.aircraft import Aerodynamics, Aircraft, Coefficients, Flow, Loads
 from jaxsim.airframe.planform import RAGGED_EDGE_DRAG
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, atan2, root, sin_cos, smoothstep, total, wrap_angle
 from jaxsim.math.trees import row
 from jaxsim.math.vectors import Vec3
@@ -64,7 +65,7 @@ def _stall_depth(airfoil: Airfoils, attack: Scalar) -> Scalar:
 def _strip_loads(strip: _Strip, loss: Scalar, flow: Flow, deflections: dict[str, Scalar]) -> Loads:
     """Per unit of half the density."""
     airfoil, velocity = strip.airfoil, flow.velocity + flow.rates.cross(strip.position)
-    attack = _attack(airfoil, velocity, flow, deflections)
+    attack = once(_attack(airfoil, velocity, flow, deflections))
     depth, (sine, cosine) = _stall_depth(airfoil, attack), sin_cos(attack)
     plate = depth * _PLATE_NORMAL_FORCE * sine
     lift = (1 - depth) * strip.lift_slope * attack + plate * cosine
@@ -75,8 +76,8 @@ def _strip_loads(strip: _Strip, loss: Scalar, flow: Flow, deflections: dict[str,
     size = (1 - loss) * speed * smoothstep(crossflow * (1 / _LEAST_SPEED) - 1)
     span_cross_velocity = airfoil.forward * below - airfoil.down * ahead
     force = span_cross_velocity * (size * strip.area * lift * speed / crossflow)
-    force -= velocity * (size * (strip.area * drag + strip.drag_area))
-    return Loads.at(strip.position, force)
+    force -= velocity * once(size * (strip.area * drag + strip.drag_area))
+    return Loads.at(strip.position, once(force))
 
 
 class LiftingSurfaces(Aerodynamics):
