@@ -94,8 +94,6 @@ def check(aircraft, airspeeds, damages, starts, seed=0):
             else:
                 counts["denied"] += 1
                 counts["denied wrongly"] += exists
-                if exists:
-                    print("missed:", airspeed, damage, point.explanation())
     return counts
 
 

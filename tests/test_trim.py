@@ -155,6 +155,15 @@ def test_a_search_from_many_starts_finds_no_trim_that_was_denied(tourer):
     assert checked["granted and found again"] > 0.8 * (48 - checked["denied"])
 
 
+def test_trims_far_from_the_usual_start_are_found(f16):
+    # Each exists, as the search from many starts shows, but the pilot's controls do not lead there.
+    for airspeed, size in ((90.0, 1.0), (45.0, 0.45)):
+        point = js.trim(
+            f16, airspeed, 1000.0, js.make_damage(f16, {"left_tip": size, "left_mid": size})
+        )
+        assert point.converged
+
+
 def test_the_envelope_narrows_with_damage(tourer):
     def damage_of(size):
         return js.make_damage(tourer, {"left_wing_2": size})

@@ -12,7 +12,7 @@ from jaxsim.flight.state import body_velocity, settled_motion
 from jaxsim.math.fusion import once
 from jaxsim.math.roots import Attempts
 from jaxsim.math.rotations import Quaternion
-from jaxsim.math.scalars import Scalar, clip
+from jaxsim.math.scalars import Scalar, atan2, root, sin_cos
 from jaxsim.math.vectors import Vec3
 from jaxsim.physics.actuators import failed_command
 from jaxsim.physics.atmosphere import GRAVITY
@@ -23,6 +23,7 @@ LATERAL_CHOICES = ("auto", "zero_sideslip", "wings_level")
 FLIGHT_UNKNOWNS = ("alpha", "beta", "roll", "climb_angle", "throttle")
 _FLIGHT_SCALES = (0.2, 0.2, 0.5, 0.5, 1.0)
 _STARTING_ALPHAS = (0.05, 0.3, 0.65)  # rad: cruise, slow flight, beyond the stall
+_SCATTERED_STARTS = 32
 _STEEPEST = math.radians(85)
 
 
@@ -77,7 +78,10 @@ class Balance(NamedTuple):
         return low, high
 
     def attempts(self, lateral: str) -> Attempts:
-        """From each start: the pilot's controls, then sideslip too, then each surface alone."""
+        """From each start: the pilot's controls, then sideslip too, then each surface alone.
+
+        If all of that fails, scattered starts with everything free.
+        """
         request, unit = self.request, jnp.eye(len(self.names))
         along = dict(zip(self.names, unit, strict=True))
         basic = [along["alpha"], along["throttle" if request.throttle is None else "climb_angle"]]
@@ -92,6 +96,7 @@ class Balance(NamedTuple):
         stages.append(basic + sideslip + [along[surface.name] for surface in self.moving])
         width = max(map(len, stages))
         directions = jnp.array([stage + [0 * unit[0]] * (width - len(stage)) for stage in stages])
+        directions = directions.transpose(0, 2, 1)
 
         bank = jnp.arctan(request.airspeed * request.turn_rate / GRAVITY) * (
             lateral != "wings_level"
@@ -99,10 +104,24 @@ class Balance(NamedTuple):
         throttle = 0.4 if request.throttle is None else request.throttle
         rest = [0.0, bank, request.climb_angle, throttle, *[0.0] * len(self.moving)]
         starts = jnp.array([[alpha, *rest] for alpha in _STARTING_ALPHAS]) / self.scales
-        return Attempts(
+        ordered = Attempts(
             start=jnp.repeat(starts, len(stages), 0),
             continues=jnp.asarray(np.tile(np.arange(len(stages)) > 0, len(starts))),
-            directions=jnp.tile(directions.transpose(0, 2, 1), (len(starts), 1, 1)),
+            directions=jnp.tile(directions, (len(starts), 1, 1)),
+        )
+        scattered = self._scattered(starts[0], directions[-1])
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts), ordered, scattered)
+
+    def _scattered(self, start: jax.Array, directions: jax.Array) -> Attempts:
+        """Starts all over the bounds, mild sideslips and banks first: the same ones every time."""
+        (low, high), count = self.bounds(), _SCATTERED_STARTS
+        points = low + (high - low) * np.random.default_rng(0).uniform(size=(count, len(start)))
+        reach = np.ones((count, len(start)))
+        reach[:, :3] = np.linspace([0.6, 0.3, 0.2], [1, 1, 0.8], count)
+        return Attempts(
+            start=jnp.where(directions.any(-1), points * reach, start),
+            continues=jnp.zeros(count, bool),
+            directions=jnp.broadcast_to(directions, (count, *directions.shape)),
         )
 
     def flight(self, scaled: jax.Array) -> tuple[Motion, Controls]:
@@ -118,13 +137,12 @@ class Balance(NamedTuple):
 
         # The pitch at which the velocity climbs at that angle: a·sin θ − b·cos θ = sin γ.
         a, sideways, below = body_velocity(1.0, alpha, beta)
-        b = sideways * jnp.sin(roll) + below * jnp.cos(roll)
-        pitch = jnp.arctan2(b, a) + jnp.arcsin(
-            clip(jnp.sin(climb_angle) / jnp.hypot(a, b), -0.9999, 0.9999)
-        )
+        (sin_roll, cos_roll), (rise, _) = sin_cos(roll), sin_cos(climb_angle)
+        b = sideways * sin_roll + below * cos_roll
+        pitch = once(atan2(b, a) + atan2(rise, root(jnp.maximum(a * a + b * b - rise * rise, 0))))
         down = Quaternion.from_euler(roll, pitch, 0.0).body_to_world().z
         pull = (request.load_factor - 1) * dynamics.environment.gravity / request.airspeed
-        rates = down * request.turn_rate + Vec3(0.0, jnp.cos(roll), -jnp.sin(roll)) * pull
+        rates = down * request.turn_rate + Vec3(0.0, cos_roll, -sin_roll) * pull
 
         position, euler = Vec3(0.0, 0.0, -request.altitude), (roll, pitch, request.heading)
         air_data = (request.airspeed, alpha, beta)

@@ -1,7 +1,8 @@
 """Trim: steady flight, intact or damaged, or the reason why there is none."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import equinox as eqx
@@ -19,7 +20,7 @@ from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch,
 from jaxsim.flight.state import State, require_flight_point
 from jaxsim.math.roots import find_root, shortest_step
 from jaxsim.math.scalars import Scalar, ratio
-from jaxsim.math.trees import as_floats, in_working_precision
+from jaxsim.math.trees import as_floats, in_working_precision, row
 from jaxsim.physics.condition import condition_of
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics
@@ -27,7 +28,7 @@ from jaxsim.physics.environment import Environment
 
 RESIDUAL_AXES = ("x_m_s2", "y_m_s2", "z_m_s2", "roll_rad_s2", "pitch_rad_s2", "yaw_rad_s2")
 _TOLERANCE = 2e-5  # g
-_CPU_TILE = 16  # small, since a whole tile waits for its hardest case
+_CPU_TILE = 32
 
 
 class NoTrimError(InputError):
@@ -88,13 +89,18 @@ def _root_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
 
 
 def _solve(
-    aircraft: Aircraft, environment: Environment, lateral: str, damage: Damage, **asked: Any
+    aircraft: Aircraft,
+    environment: Environment,
+    lateral: str,
+    damage: Damage,
+    thorough: Scalar = True,
+    **asked: Any,
 ) -> Trim:
     condition = condition_of(aircraft, damage)
     balance = Balance(Dynamics(aircraft, condition, environment), Request(**asked))
     fixed = lax.stop_gradient(balance)
     (low, high), attempts = fixed.bounds(), fixed.attempts(lateral)
-    root = find_root(fixed.residual, attempts, low, high, _TOLERANCE)
+    root = find_root(fixed.residual, attempts, low, high, _TOLERANCE, thorough)
     converged = (root.cost < _TOLERANCE**2) & condition.possible
 
     directions = attempts.directions[root.attempt]
@@ -126,11 +132,28 @@ def _solve(
     )
 
 
+def _solve_batch(solve: Callable[..., Trim], batch: Batch) -> Trim:
+    """In two passes, since a whole tile waits for its hardest case.
+
+    A quick one finds the hard cases. The thorough one takes them together, dealt out evenly
+    between the devices.
+    """
+
+    def one_pass(order: jax.Array, thorough: Scalar) -> tuple[jax.Array, Trim]:
+        dealt = Batch(batch.size, row(batch.own, order), batch.shared)
+        found = map_batch(functools.partial(solve, thorough=thorough), dealt, _CPU_TILE)
+        found = row(found, jnp.argsort(order))
+        turns = np.argsort(np.arange(batch.size) % jax.device_count(), kind="stable")
+        return jnp.argsort(found.converged)[turns], found
+
+    return row(lax.scan(one_pass, jnp.arange(batch.size), np.array([False, True]))[1], -1)
+
+
 @jax.jit(static_argnames="lateral")
 def _trim(aircraft: Aircraft, environment: Environment, lateral: str, parts: Any) -> Trim:
     aircraft, environment, parts = in_working_precision((aircraft, environment, parts))
     if isinstance(parts, Batch):
-        return map_batch(lambda **each: _solve(aircraft, environment, lateral, **each), parts, _CPU_TILE)
+        return _solve_batch(functools.partial(_solve, aircraft, environment, lateral), parts)
     return _solve(aircraft, environment, lateral, **parts)
 
 

@@ -40,10 +40,10 @@ def _spaced(option: str, text: str) -> np.ndarray:
 
 
 def _usual_airspeeds(aircraft: Aircraft, altitude: float) -> np.ndarray:
-    """Where level flight needs a lift coefficient of 2 down to 0.1, in round steps."""
+    """Where level flight needs a lift coefficient of 3.5 down to 0.1, in round steps."""
     loading = float(aircraft.mass) * GRAVITY / float(aircraft.reference.area)
     slow, fast = (
-        math.sqrt(2 * loading / (float(atmosphere(altitude).density) * lift)) for lift in (2, 0.1)
+        math.sqrt(2 * loading / (float(atmosphere(altitude).density) * lift)) for lift in (3.5, 0.1)
     )
     step = float(f"{(fast - slow) / 40:.1g}")
     return step * np.arange(int(slow / step), int(fast / step) + 1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colors
+from matplotlib import colormaps, colors
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
@@ -79,9 +79,15 @@ def envelope_figure(envelope: Envelope, size_label: str, title: str) -> Figure:
         ),
     )
     for axes, (values, label, shades, scale) in zip(figure.subplots(1, 2), panels, strict=True):
-        mesh = axes.pcolormesh(envelope.airspeeds, envelope.sizes, values, cmap=shades, norm=scale)
+        mesh = axes.pcolormesh(
+            envelope.airspeeds,
+            envelope.sizes,
+            values,
+            cmap=colormaps[shades].with_extremes(bad="0.75"),
+            norm=scale,
+        )
         axes.plot(envelope.lowest_airspeed, envelope.sizes, "k.-", label="lowest speed that trims")
-        axes.set(xlabel="airspeed, m/s (grey: no trim)", ylabel=size_label, facecolor="0.75")
+        axes.set(xlabel="airspeed, m/s (grey: no trim)", ylabel=size_label)
         axes.legend(loc="lower right")
         figure.colorbar(mesh, label=label)
     return figure

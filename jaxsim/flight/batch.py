@@ -29,7 +29,8 @@ class Batch(eqx.Module):
 
 def _layout(size: int, cpu_tile: int) -> tuple[int, int, int]:
     """Devices, tiles on each, and items in a tile."""
-    devices = min(jax.device_count(), size)
+    # All or one: results that live on different sets of devices cannot meet in a later call.
+    devices = jax.device_count() if size > 1 else 1
     each = -(-size // devices)
     if jax.default_backend() != "cpu" or each < _LANES // 2:
         return devices, 1, each

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import require_within
+from jaxsim.math.fusion import once
 from jaxsim.math.rotations import Quaternion
-from jaxsim.math.scalars import Scalar
+from jaxsim.math.scalars import Scalar, sin_cos
 from jaxsim.math.vectors import Vec3
 from jaxsim.physics.controls import Controls, make_controls
 from jaxsim.physics.dynamics import Motion
@@ -59,8 +60,8 @@ class State(NamedTuple):
 
 
 def body_velocity(airspeed: Scalar, alpha: Scalar, beta: Scalar) -> Vec3:
-    in_plane = airspeed * jnp.cos(beta)
-    return Vec3(in_plane * jnp.cos(alpha), airspeed * jnp.sin(beta), in_plane * jnp.sin(alpha))
+    (sin_alpha, cos_alpha), (sin_beta, cos_beta) = once((sin_cos(alpha), sin_cos(beta)))
+    return Vec3(cos_beta * cos_alpha, sin_beta, cos_beta * sin_alpha) * airspeed
 
 
 def settled_motion(

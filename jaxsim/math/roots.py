@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxsim.math.scalars import Scalar
+from jaxsim.math.fusion import once
+from jaxsim.math.scalars import Scalar, total
 from jaxsim.math.trees import row, select
 
 _MOST_ITERATIONS = 40  # of one attempt
@@ -51,14 +52,27 @@ class _Search(NamedTuple):
 
 
 def _product(a: jax.Array, b: jax.Array) -> jax.Array:
-    return jnp.matmul(a, b, precision="highest")
+    """a·b for a matrix a, term by term: tiny matrices lose by a library call, and a GPU rounds."""
+    columns = a.T if b.ndim == 1 else a.T[..., None]
+    return once(total([column * entry for column, entry in zip(columns, b, strict=True)]))
+
+
+def _solve_definite(matrix: jax.Array, right: jax.Array) -> jax.Array:
+    """Gauss-Jordan, which needs no pivoting here. LAPACK takes longer to call than this to run."""
+    size = len(matrix)
+    both = jnp.column_stack([matrix, right])
+    for index in range(size):
+        pivot = both[index] / both[index, index]
+        eliminated = both - both[:, index, None] * pivot
+        both = once(jnp.where(jnp.arange(size)[:, None] == index, pivot, eliminated))
+    return both[:, size:].reshape(right.shape)
 
 
 def shortest_step(jacobian: jax.Array, directions: jax.Array, change: Any, damping: Scalar) -> Any:
     """The step along `directions` that comes closest to making this change of the residual."""
     reduced = _product(jacobian, directions)
     normal = _product(reduced, reduced.T) + damping * jnp.eye(len(reduced))
-    return _product(directions, _product(reduced.T, jnp.linalg.solve(normal, change)))
+    return _product(directions, _product(reduced.T, _solve_definite(normal, change)))
 
 
 def _probed(function: Callable, point: jax.Array, high: jax.Array, attempt: Scalar) -> Root:
@@ -78,7 +92,7 @@ def _next_trial(
     def step_without(frozen: jax.Array) -> jax.Array:
         return shortest_step(at.jacobian, directions * ~frozen[:, None], -at.residual, damping)
 
-    downhill = -_product(directions, _product(_product(at.residual, at.jacobian), directions))
+    downhill = -_product(directions, _product(directions.T, _product(at.jacobian.T, at.residual)))
     frozen = outward(downhill)
     step = step_without(frozen | outward(step_without(frozen)))
     return jnp.clip(at.point + step / jnp.maximum(jnp.abs(step).max(), 1), low, high)
@@ -90,9 +104,13 @@ def find_root(
     low: jax.Array,
     high: jax.Array,
     tolerance: float,
+    thorough: Scalar = True,
 ) -> Root:
-    """The first root that an attempt finds. Unknowns are scaled so that 1 is a long step."""
-    count, zero = len(attempts.start), jnp.int32(0)
+    """The first root that an attempt finds; if not `thorough`, only the first is made.
+
+    Unknowns are scaled so that 1 is a long step.
+    """
+    count, zero = jnp.where(thorough, len(attempts.start), 1).astype(jnp.int32), jnp.int32(0)
 
     def begin(best: Root, attempt: Scalar, last: jax.Array) -> _Search:
         start, continues, _ = row(attempts, jnp.minimum(attempt, count - 1))

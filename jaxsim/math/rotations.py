@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from jaxsim.math.scalars import Scalar, atan2, root
+from jaxsim.math.fusion import once
+from jaxsim.math.scalars import Scalar, atan2, root, sin_cos
 from jaxsim.math.vectors import Mat3, Vec3
 
 
@@ -17,8 +18,7 @@ class Quaternion(NamedTuple):
     @staticmethod
     def from_euler(roll: Scalar, pitch: Scalar, yaw: Scalar) -> "Quaternion":
         """Yaw, then pitch, then roll, in rad."""
-        cr, cp, cy = (jnp.cos(angle / 2) for angle in (roll, pitch, yaw))
-        sr, sp, sy = (jnp.sin(angle / 2) for angle in (roll, pitch, yaw))
+        (sr, cr), (sp, cp), (sy, cy) = once([sin_cos(angle / 2) for angle in (roll, pitch, yaw)])
         return Quaternion(
             cr * cp * cy + sr * sp * sy,
             sr * cp * cy - cr * sp * sy,

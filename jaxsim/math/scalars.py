@@ -87,10 +87,10 @@ def _atan2_jvp(point: tuple[Scalar, Scalar], change: tuple[Scalar, Scalar]) -> t
 
 
 def sin_cos(angle: Scalar) -> tuple[Scalar, Scalar]:
-    """Sine and cosine within ±π; in float32, from the half angle's series, which vectorises."""
+    """Sine and cosine; in float32, from the half angle's series, which vectorises."""
     if jnp.result_type(angle) == jnp.float64:
         return jnp.sin(angle), jnp.cos(angle)
-    half = 0.5 * angle
+    half = 0.5 * wrap_angle(angle)
     sine, cosine = half * _series(_SINE_SERIES, half * half), _series(_COSINE_SERIES, half * half)
     return 2 * sine * cosine, 1 - 2 * sine * sine
 
