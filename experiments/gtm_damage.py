@@ -14,7 +14,7 @@ from scipy.optimize import least_squares
 import jaxsim as js
 
 AREA, SPAN, CHORD = 0.548295, 2.08751, 0.278983
-SCALE = 0.055  # of a twin-jet airliner, whose proportions are rounded from the Boeing 757-200's
+SCALE = 0.055  # of a twin-jet airliner, whose proportions are roughly the Boeing 757-200's
 ALPHA = np.radians(4)
 
 INTACT = {

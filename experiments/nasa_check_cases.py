@@ -71,4 +71,4 @@ if __name__ == "__main__":
         (path,) = Path(sys.argv[1]).glob(f"case0{number}*.csv")
         table = np.genfromtxt(path, delimiter=",", names=True)
         found = errors(number, np.stack([table[name] for name in COLUMNS], -1))
-        print(f"case {number}:", "; ".join(f"{name} {error:.2g}" for name, error in found.items()))
+        print(f"case {number}:", "; ".join(f"{name} {error:.3g}" for name, error in found.items()))

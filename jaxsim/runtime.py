@@ -1,6 +1,7 @@
 """Process-wide JAX settings. Nothing here runs on import."""
 
 import os
+import warnings
 
 import jax
 import platformdirs
@@ -26,11 +27,12 @@ def configure(*, cores: int | None = None, cache: bool = True) -> None:
     if cores is not None or "xla_force_host_platform_device_count" not in flags:
         try:
             jax.config.update("jax_num_cpu_devices", cores or _usable_cores())
-        except RuntimeError as error:
-            raise RuntimeError(
-                "JAX has already started: call jaxsim.configure() before making any array "
-                "(in a notebook, restart the kernel first)"
-            ) from error
+        except RuntimeError:
+            warnings.warn(
+                "JAX has already started, so flights will be slower than they could be: call "
+                "jaxsim.configure() before making any array (in a notebook, restart the kernel)",
+                stacklevel=2,
+            )
     missing = [flag for flag in _CPU_FLAGS if flag.partition("=")[0] not in flags]
     os.environ["XLA_FLAGS"] = " ".join([flags, *missing]).strip()
     if cache and settings["jax_compilation_cache_dir"] is None:

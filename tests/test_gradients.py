@@ -170,6 +170,23 @@ def test_event_time_gradients_under_vmap_in_both_modes(tourer):
     np.testing.assert_allclose(jax.jit(jax.vmap(jax.grad(bank)))(times), differenced, rtol=1e-4)
 
 
+def test_grad_takes_a_whole_state_damage_and_schedule(tourer):
+    @jax.jit
+    @jax.grad
+    def after_a_step(given):
+        state, damage, events = given
+        return js.step(
+            tourer, state, js.make_controls(tourer), damage=damage, events=events
+        ).state.position.x
+
+    start = js.make_state(tourer, airspeed=55, altitude=1000)
+    found = after_a_step(
+        (start, js.make_damage(tourer), js.make_events(tourer, [loss_event(0.005, "fin", 1)]))
+    )
+    assert (found[0].position.x, found[0].velocity.x) == approx((1, 0.01), rel=1e-3)
+    assert is_finite(found)
+
+
 def test_the_gradient_of_60_000_steps_needs_far_less_than_a_gigabyte(f16, level):
     def climb(size):
         events = js.make_events(

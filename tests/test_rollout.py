@@ -169,6 +169,13 @@ def test_traced_damage_that_leaves_no_body_ends_the_flight(tourer, cruise):
         assert is_finite(flight(change))
 
 
+def test_a_traced_step_that_is_too_long_ends_the_flight(tourer, cruise):
+    status = jax.jit(
+        lambda dt: js.rollout(tourer, cruise.state, cruise.controls, steps=10, dt=dt).status
+    )
+    assert (status(0.13), status(0.14)) == (js.Status.FLYING, js.Status.NOT_FINITE)
+
+
 def test_float32_stays_near_float64_for_a_minute():
     flights = []
     for float64 in (True, False):
@@ -260,5 +267,5 @@ assert jax.device_count("cpu") == 3
 
 def test_configuring_too_late_says_so():
     jnp.zeros(1)
-    with pytest.raises(RuntimeError, match="before making any array"):
+    with pytest.warns(UserWarning, match="before making any array"):
         js.configure(cores=5)

@@ -256,14 +256,14 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
     xp: Any = jnp if is_traced(numbers) else np
     zeros = {name: np.zeros_like(field) for name, field in intact_fields(aircraft).items()}
 
-    def stacked(rows: list[Any], shape: tuple[int, ...], dtype: type) -> Any:
-        return xp.stack([xp.broadcast_to(r, batch + shape) for r in rows], len(batch)).astype(dtype)
+    def stacked(rows: list[Any], shape: tuple[int, ...]) -> Any:
+        return xp.stack([xp.broadcast_to(r, batch + shape) for r in rows], len(batch))
 
-    def as_damage(rows: list[dict[str, Any]], dtype: type) -> Damage:
-        fields = {k: stacked([r[k] for r in rows], zero.shape, dtype) for k, zero in zeros.items()}
+    def as_damage(rows: list[dict[str, Any]]) -> Damage:
+        fields = {k: stacked([r[k] for r in rows], zero.shape) for k, zero in zeros.items()}
         return Damage(aircraft.sections.names, **fields)
 
     masks = [[c._replace(value=float(c.replaces)) for c in changes] for changes in updates]
-    replaces = as_damage([_applied(zeros, changes) for changes in masks], bool)
-    values = as_damage([_applied(zeros, changes) for changes in updates], float)
-    return jax.device_put(Events(stacked(times, (), float), replaces, values))
+    replaces = as_damage([_applied(zeros, changes) for changes in masks])
+    values = as_damage([_applied(zeros, changes) for changes in updates])
+    return jax.device_put(Events(stacked(times, ()), replaces, values))

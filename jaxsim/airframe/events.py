@@ -17,7 +17,7 @@ class Events(eqx.Module):
     """One row an event. It clears the entries that it `replaces`, then adds its `values`."""
 
     time: jax.Array  # (events,) s
-    replaces: Damage  # of booleans
+    replaces: Damage  # 1 or 0, as floats so that `jax.grad` takes the whole
     values: Damage
 
 
@@ -26,7 +26,7 @@ def no_events(aircraft: Aircraft, rows: int) -> Events:
     never: Any = np.full(rows, 1e30)
     intact = damage_or_intact(aircraft, None)
     values = jax.tree.map(lambda field: np.zeros((rows, *field.shape)), intact)
-    return Events(never, jax.tree.map(lambda zeros: zeros > 0, values), values)
+    return Events(never, values, values)
 
 
 def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[jax.Array, Damage]:
@@ -40,7 +40,7 @@ def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[ja
     def fire(before: Damage, update: tuple[Events, jax.Array]) -> tuple[Damage, Damage]:
         event, due = update
         after = jax.tree.map(
-            lambda old, cleared, value: jnp.where(cleared, 0, old) + value,
+            lambda old, cleared, value: jnp.where(cleared > 0.5, 0, old) + value,
             before,
             event.replaces,
             event.values,

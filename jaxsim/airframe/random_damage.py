@@ -65,7 +65,7 @@ def random_events(
     fields, names = (untouched | updates).items(), aircraft.sections.names
     event = Events(
         time=earliest + next(draws) * (latest - earliest),
-        replaces=Damage(names, **{name: mask for name, (mask, _) in fields}),
+        replaces=Damage(names, **{name: 1.0 * mask for name, (mask, _) in fields}),
         values=Damage(names, **{name: mask * value for name, (mask, value) in fields}),
     )
     return row(event, None)

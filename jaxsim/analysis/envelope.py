@@ -52,7 +52,7 @@ def envelope(
 
     def trims_at(grid: np.ndarray) -> tuple[Trim, np.ndarray]:
         points = trim(aircraft, np.broadcast_to(grid, shape).ravel(), altitude, damage, **steady)
-        inside = np.asarray(points.converged) & ~np.asarray(points.state.out_of_range)
+        inside = np.asarray(points.converged) & (np.asarray(points.state.out_of_range) == 0)
         return points, inside.reshape(shape)
 
     points, trimmed = trims_at(speeds)

@@ -120,7 +120,7 @@ def _solve(
     ]
     outside = outside_range(aircraft, balance.dynamics.flow(motion, 0.0))
     return Trim(
-        state=State.starting(motion)._replace(out_of_range=outside),
+        state=State.starting(motion)._replace(out_of_range=outside.astype(float)),
         controls=controls,
         damage=damage,
         environment=environment,

@@ -66,7 +66,7 @@ def report_trim(aircraft: Aircraft, point: Trim, as_json: bool) -> None:
     channels = {name: seen[name] for name in names} | {"margin": point.margin}
     if as_json:
         residual = dict(zip(RESIDUAL_AXES, point.residual, strict=True))
-        verdict = {"converged": point.converged, "out_of_range": point.state.out_of_range}
+        verdict = {"converged": point.converged, "out_of_range": bool(point.state.out_of_range)}
         print_json(verdict | channels | {"residual": residual, "binding": point.binding()})
     elif point.converged:
         rows = [

@@ -77,11 +77,13 @@ def advance(
     end = add_scaled(start, flown * duration, slope)
     end = end._replace(attitude=end.attitude.normalised())
 
-    active = wanted & (state.status == Status.FLYING.value)
+    active = wanted & state.flying
     outcome = jnp.where(flown < 1, Status.HIT_GROUND.value, Status.FLYING.value)
-    outcome = jnp.where(sound, outcome, Status.NOT_FINITE.value).astype(jnp.int32)
+    outcome = jnp.where(sound, outcome, Status.NOT_FINITE.value)
     moved = state._replace(time=end_time - (1 - flown) * duration, **end._asdict())
     return select(active & sound, moved, state)._replace(
         status=jnp.where(active, outcome, state.status),
-        out_of_range=state.out_of_range | (active & outside_range(dynamics.aircraft, flow)),
+        out_of_range=jnp.where(
+            active & outside_range(dynamics.aircraft, flow), 1, state.out_of_range
+        ),
     )

@@ -18,7 +18,7 @@ from jaxsim.checks import require_known
 from jaxsim.flight.advance import advance, is_sane, outside_range
 from jaxsim.flight.channels import Channels, command_channels, leading_channels, state_channels
 from jaxsim.flight.commands import Commands, ask_pilot
-from jaxsim.flight.integrators import INTEGRATORS
+from jaxsim.flight.integrators import INTEGRATORS, decay_rates
 from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State, Status
 from jaxsim.flight.timeline import Timeline, make_timeline
@@ -122,7 +122,7 @@ class _Loop(NamedTuple):
 
         piloted, remembered = self.piloted(dynamics, carry.now)
         piloted = select(carry.phase == 0, piloted, carry.piloted)
-        flying = wanted & (state.status == Status.FLYING.value)
+        flying = wanted & state.flying
         memory = select(flying & (carry.phase == 0) & (end > 0), remembered, memory)
 
         state = advance(
@@ -179,7 +179,7 @@ class _Loop(NamedTuple):
 
     def left_range(self, dynamics: Dynamics, state: State) -> Scalar:
         flow = dynamics.flow(state.motion, state.time)
-        return state.out_of_range | outside_range(self.aircraft, flow)
+        return jnp.where(outside_range(self.aircraft, flow), 1, state.out_of_range)
 
     def channels(self, now: _Sample, step: Scalar, series: Any) -> Channels:
         state = now.state
@@ -216,8 +216,8 @@ def _scan(body: Callable[[Any, Any], Any], carry: Any, inputs: Any) -> tuple[Any
     return carry, row(output, None)
 
 
-def _checked_start(inputs: Inputs) -> Inputs:
-    """The inputs made finite, with the flight ended if they were not."""
+def _checked_start(inputs: Inputs, stable: Scalar) -> Inputs:
+    """The inputs made finite, with the flight ended if they were not or the step is not stable."""
     (state, damage, events, environment), finite = finite_part(
         (inputs.state, inputs.damage, inputs.events, inputs.environment)
     )
@@ -226,7 +226,7 @@ def _checked_start(inputs: Inputs) -> Inputs:
     resting = resting._replace(attitude=resting.attitude._replace(w=1.0))
     state = state._replace(
         **select(sane, state.motion, resting)._asdict(),
-        status=jnp.where(finite & sane, state.status, Status.NOT_FINITE.value).astype(jnp.int32),
+        status=jnp.where(finite & sane & stable, state.status, Status.NOT_FINITE.value),
     )
     return inputs._replace(state=state, damage=damage, events=events, environment=environment)
 
@@ -240,7 +240,11 @@ def _with_jams_fixed(aircraft: Aircraft, damage: Damage, state: State) -> Damage
 
 def fly(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, inputs: Inputs) -> Flight:
     aircraft, dt, inputs = in_working_precision((aircraft, dt, inputs))
-    state, scripted, damage, events, environment, memory = _checked_start(inputs)
+    # `rollout` refuses such a step by name, unless it is traced.
+    longest = INTEGRATORS[plan.integrator].stability_limit
+    rates = decay_rates(aircraft.surfaces, aircraft.engines)
+    stable = jnp.array([dt * rate < longest for _, rate in rates]).all()
+    state, scripted, damage, events, environment, memory = _checked_start(inputs, stable)
     timeline = make_timeline(damage, events, state.time, dt, plan.steps)
     conditions = lax.map(lambda each: condition_of(aircraft, each), timeline.damages)
     cuts = (jnp.append(timeline.steps, -1), jnp.append(timeline.phases, 0))

@@ -40,12 +40,12 @@ class Flight(eqx.Module):
     @property
     def status(self) -> jax.Array:
         """A `Status` for each aircraft."""
-        return self.state.status
+        return self.state.status.round().astype(np.int32)
 
     @property
     def out_of_range(self) -> jax.Array:
         """Whether each aircraft left its model's valid range at any step."""
-        return self.state.out_of_range
+        return self.state.out_of_range > 0.5
 
     def ending(self) -> str:
         """How the flight, or the batch, ended, in words."""

@@ -14,7 +14,7 @@ from jaxsim.airframe.events import Events, no_events
 from jaxsim.checks import InputError, is_traced, require_known, require_within
 from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch, split_batch
 from jaxsim.flight.commands import Pilot, require_controls
-from jaxsim.flight.integrators import INTEGRATORS
+from jaxsim.flight.integrators import INTEGRATORS, decay_rates
 from jaxsim.flight.loop import Inputs, Plan, fly
 from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State
@@ -36,23 +36,18 @@ class Stepped(NamedTuple):
 def require_stable_step(aircraft: Aircraft, dt: Scalar, integrator: str) -> None:
     require_known("integrator", integrator, INTEGRATORS)
     require_within("dt", dt, 1e-6, 10, "use seconds")
-    lags = {f"the {s.name} actuator": s.lag for s in aircraft.surfaces}
-    lags |= {f"the {s.name} schedule": s.schedule.lag for s in aircraft.surfaces if s.schedule}
-    spools = {
-        f"{e.name}'s spool": (*e.spool[1], *(e.afterburner or ())[-1:]) for e in aircraft.engines
-    }
-    if is_traced(dt, lags, spools):
+    parts = (aircraft.surfaces, aircraft.engines)
+    if is_traced(dt, parts):
         return
-    lags = {name: float(np.asarray(lag)) for name, lag in lags.items()}
-    lags |= {name: 1 / max(float(np.asarray(r)) for r in rates) for name, rates in spools.items()}
-    for name, lag in sorted(lags.items(), key=lambda item: item[1])[:1]:
-        longest = INTEGRATORS[integrator].stability_limit * lag
-        if np.asarray(dt) >= longest:
-            raise InputError(
-                f"dt = {np.asarray(dt):g} s is too long for {name} (lag {lag:.3g} s) to stay "
-                f"stable with {integrator}: use less than {longest:.3g} s, and {lag / 2:.2g} s "
-                "or less for accuracy"
-            )
+    rates = decay_rates(*jax.tree.map(np.asarray, parts))
+    name, rate = max(rates, key=lambda item: item[1], default=("", 0.0))
+    limit = INTEGRATORS[integrator].stability_limit
+    if np.asarray(dt) * rate >= limit:
+        raise InputError(
+            f"dt = {np.asarray(dt):g} s is too long for {name} (lag {1 / rate:.3g} s) to stay "
+            f"stable with {integrator}: use less than {limit / rate:.3g} s, and "
+            f"{0.5 / rate:.2g} s or less for accuracy"
+        )
 
 
 def _plan(

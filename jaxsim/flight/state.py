@@ -27,6 +27,8 @@ class Status(enum.IntEnum):
 
 
 class State(NamedTuple):
+    """Every leaf is a float, so that `jax.grad` takes a whole state."""
+
     time: Scalar  # s; it stops when the flight ends
     position: Vec3  # m, north, east, down, of the body origin
     velocity: Vec3  # m/s, body axes, of the body origin relative to the steady wind
@@ -36,12 +38,16 @@ class State(NamedTuple):
     power: tuple[Scalar, ...]  # per engine, fraction of full power
     lagged_alpha: dict[str, Scalar]  # rad, the filter of each scheduled surface
     eddies: Eddies
-    status: Scalar  # a `Status`
-    out_of_range: Scalar  # whether it has ever left the model's valid range
+    status: Scalar  # the value of a `Status`
+    out_of_range: Scalar  # 1 if it has ever left the model's valid range, else 0
 
     @property
     def motion(self) -> Motion:
         return Motion(*(getattr(self, name) for name in Motion._fields))
+
+    @property
+    def flying(self) -> Scalar:
+        return self.status < 0.5
 
     @staticmethod
     def starting(motion: Motion) -> "State":
@@ -54,8 +60,8 @@ class State(NamedTuple):
             zero,
             **motion._asdict(),
             eddies=eddies,
-            status=zero.astype(jnp.int32),
-            out_of_range=zero.astype(bool),
+            status=zero,
+            out_of_range=zero,
         )
 
 

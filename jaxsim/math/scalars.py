@@ -88,7 +88,7 @@ def _atan2_jvp(point: tuple[Scalar, Scalar], change: tuple[Scalar, Scalar]) -> t
 
 def sin_cos(angle: Scalar) -> tuple[Scalar, Scalar]:
     """Sine and cosine; in float32, from the half angle's series, which vectorises."""
-    if jnp.result_type(angle) == jnp.float64:
+    if jnp.result_type(angle) != jnp.float32:
         return jnp.sin(angle), jnp.cos(angle)
     half = 0.5 * wrap_angle(angle)
     sine, cosine = half * _series(_SINE_SERIES, half * half), _series(_COSINE_SERIES, half * half)
