@@ -10,11 +10,9 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import peers
 
 import jaxsim as js
@@ -165,9 +163,7 @@ def calls():
 
 if __name__ == "__main__":
     js.configure(cache=False)
-    print(
-        f"JAX {jax.__version__}, NumPy {np.__version__}, {jax.devices()}, {time.strftime('%Y-%m-%d')}"
-    )
+    print(f"JAX {jax.__version__} on {jax.devices()}")
     parts = {"peers": against_peers, "features": features, "trims": trims, "calls": calls}
     for part in sys.argv[1:] or parts:
         parts[part]()
