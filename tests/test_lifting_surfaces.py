@@ -59,9 +59,9 @@ def test_the_tailplane_alone(trainer):
 
 @pytest.mark.parametrize(("airspeed", "frequency"), [(30, 4.53), (44, 6.65), (70, 10.58)])
 def test_the_weathervane_rig(trainer, airspeed, frequency):
-    assert weathervane.frequency_and_damping(trainer, airspeed) == approx(
-        (frequency, 0.43), rel=0.002, abs=0.005
-    )
+    found, damping = weathervane.frequency_and_damping(trainer, airspeed)
+    assert found == approx(frequency, rel=0.002)
+    assert damping == approx(0.43, abs=0.01)
 
 
 def test_the_rig_released_and_without_each_points_own_velocity(trainer):

@@ -66,6 +66,20 @@ def test_a_key_decides_the_turbulence(tourer):
     assert np.abs(first["p_rad_s"] - other["p_rad_s"]).max() > 1e-3
 
 
+def test_gradients_pass_through_turbulence_in_float32():
+    with jax.enable_x64(False):
+        probe = body(1, {"xx": 1, "yy": 1, "zz": 1})
+
+        def sideslip(intensity):
+            world = js.make_environment(turbulence=intensity, key=jax.random.key(0))
+            start = js.make_state(probe, airspeed=SPEED, altitude=100 + intensity)
+            flight = js.rollout(probe, start, js.make_controls(probe), environment=world, steps=20)
+            return flight["beta_rad"][-1]
+
+        value, gradient = jax.jit(jax.value_and_grad(sideslip))(0.1)
+    assert float(gradient) == approx(float(value) / 0.1, rel=0.01)
+
+
 def test_steady_wind_changes_only_the_ground_track(tourer):
     start, controls = (
         js.make_state(tourer, airspeed=55, altitude=1000),
