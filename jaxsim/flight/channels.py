@@ -8,7 +8,7 @@ from jaxsim.flight.state import State
 from jaxsim.math.scalars import Scalar, clip, total
 from jaxsim.physics.condition import condition_of, effective_deflections
 from jaxsim.physics.controls import Controls
-from jaxsim.physics.dynamics import Dynamics
+from jaxsim.physics.dynamics import Dynamics, Fetched
 from jaxsim.physics.environment import Environment
 
 Channels = dict[str, Scalar]
@@ -30,11 +30,11 @@ def leading_channels(aircraft: Aircraft) -> tuple[str, ...]:
     return ("time_s", *motion, "throttle", *surfaces)
 
 
-def state_channels(dynamics: Dynamics, state: State) -> Channels:
+def state_channels(dynamics: Dynamics, state: State, fetched: Fetched | None = None) -> Channels:
     """Everything that follows from the state alone. XLA drops whatever goes unused."""
     motion, condition = state.motion, dynamics.condition
     flow = dynamics.flow(motion, state.time)
-    response = dynamics.response(motion, flow, dynamics.fetch(motion, flow))
+    response = dynamics.response(motion, flow, fetched or dynamics.fetch(motion, flow))
     travel = state.attitude.body_to_world() @ dynamics.ground_velocity(motion)
     groups = {
         ("time_s",): (state.time,),
