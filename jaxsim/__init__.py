@@ -21,6 +21,7 @@ from jaxsim.flight.channels import observe
 from jaxsim.flight.rollout import rollout, rollout_batch, step
 from jaxsim.flight.sensors import measure
 from jaxsim.flight.state import Status, make_state
+from jaxsim.identification.diagnosis import identify
 from jaxsim.physics.atmosphere import atmosphere
 from jaxsim.physics.controls import Controls, make_controls
 from jaxsim.physics.environment import make_environment
@@ -35,6 +36,7 @@ __all__ = [
     "coefficients",
     "configure",
     "envelope",
+    "identify",
     "linearize",
     "load_aircraft",
     "load_events",

@@ -1,0 +1,1 @@
+"""Estimating damage and parameters from flight logs."""

@@ -1,0 +1,189 @@
+"""`identify`: what broke, how badly, when, and how sure that is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csgraph
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage
+from jaxsim.checks import InputError
+from jaxsim.identification.estimator import Instruments, Interval, Progress, make_subject
+from jaxsim.identification.log import Log, make_logs
+from jaxsim.identification.noise import roughness
+from jaxsim.identification.onset import leftover_step
+from jaxsim.identification.record import make_record, output_names
+from jaxsim.identification.search import MODEL_ERRORS, Pass, Search
+from jaxsim.identification.selection import Fault, Posterior, Selection, posterior
+
+_WORTH_NAMING = 0.05  # probability of a fault
+_CLEAR_STEP = 60.0  # χ²
+_MOST_MISFIT = 2.0  # a sensor's fitted noise over what its readings alone show
+_MOST_FAULTS = 5
+
+
+class Explanation(NamedTuple):
+    faults: dict[str, float]  # each with its size
+    probability: float
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Faults are named `<section>`, `<surface>.efficiency`, `<surface>.jam`, `<engine>.thrust`."""
+
+    verdict: str  # healthy, damaged or unexplained
+    doubts: list[str]  # why it is unexplained
+    section_loss: dict[str, Interval]
+    efficiency: dict[str, Interval]  # 0 for a jammed surface
+    jam_position_rad: dict[str, Interval]  # were it jammed; only where it may be
+    thrust_factor: dict[str, Interval]
+    onset_s: Interval | None
+    probability: dict[str, float]  # of each fault
+    ambiguous: list[list[str]]  # groups of faults that this log cannot tell apart
+    explanations: list[Explanation]  # the likeliest first
+    unchecked: list[str]  # surfaces and engines whose failure the log could not show
+    model_error: float  # the share by which the aircraft's numbers were allowed to be off
+    instruments: Instruments
+    damage: Damage  # the likeliest explanation, ready to fly
+    measured: dict[str, np.ndarray]  # by channel, with `time_s`; NaN where there is no reading
+    fitted: dict[str, np.ndarray]  # each sample as predicted from those before it
+
+
+def _interval(
+    estimate: float, samples: np.ndarray, weights: np.ndarray, low: float, high: float
+) -> Interval:
+    ends = np.quantile(samples, [0.025, 0.975], weights=weights, method="inverted_cdf")
+    # A loss of exactly 1 is common, and no quantile would ever reach it.
+    near = 0.1 * (ends[1] - ends[0])
+    ends = np.where(np.abs(ends - (low, high)) <= near, (low, high), ends)
+    return Interval(float(estimate), float(min(ends[0], estimate)), float(max(ends[1], estimate)))
+
+
+def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Interval]:
+    """By fault, on the parameter's own scale."""
+    samples, weights, sizes = np.vstack(found.samples), np.concatenate(found.weights), {}
+    for index, fault in enumerate(search.suspects.faults):
+        column, bounds = fault.parameter, (fault.low, fault.high)
+        if fault.name.endswith(".jam"):
+            if found.chance(index) < _WORTH_NAMING:
+                continue
+            holds = [
+                np.full(len(w), index in s) for s, w in zip(found.sets, found.weights, strict=True)
+            ]
+            given = weights * np.concatenate(holds)
+            size = _interval(np.average(samples[:, column], 0, given), samples[:, column], given, *bounds)
+        else:
+            size = _interval(found.best[column], samples[:, column], weights, *bounds)
+            added = found.sets[0] | {index}
+            if index not in found.sets[0] and best.possible(added):
+                # Not seen is not zero: give the most that could have gone unseen.
+                drawn, odds = best.draw(added)
+                hidden = _interval(0, drawn[:, column], odds, *bounds)
+                size = size._replace(low=min(size.low, hidden.low), high=max(size.high, hidden.high))
+        healthy = search.suspects.parameters[column].start
+        sizes[fault.name] = Interval(*(healthy + value for value in size))
+    return sizes
+
+
+def _ambiguous(found: Posterior, faults: Sequence[Fault]) -> list[list[str]]:
+    """Faults that stand in for each other: in being there, or in their sizes."""
+    named = [index for index in range(len(faults)) if found.chance(index) >= _WORTH_NAMING]
+    if len(named) < 2:
+        return []
+
+    def correlation(values: np.ndarray, weights: np.ndarray, least: float) -> np.ndarray:
+        covariance = np.cov(values.T, aweights=weights, ddof=0)
+        spread = np.sqrt(np.diag(covariance))
+        spread = np.where(spread > least, spread, np.inf)
+        return covariance / spread / spread[:, None]
+
+    there = np.array([[index in each for index in named] for each in found.sets], float)
+    sizes = np.vstack(found.samples)[:, [faults[index].parameter for index in named]]
+    linked = correlation(there, found.probabilities, 0.15) < -0.25
+    linked |= np.abs(correlation(sizes, np.concatenate(found.weights), 0.015)) > 0.7
+    count, group = csgraph.connected_components(linked)
+    groups = [[faults[i].name for i in np.array(named)[group == each]] for each in range(count)]
+    return [names for names in groups if len(names) > 1]
+
+
+def _doubts(search: Search, last: Pass) -> list[str]:
+    estimator, doubts = search.estimator, []
+    clearness, node, _ = leftover_step(last.residual, last.jacobian)
+    if clearness > _CLEAR_STEP:
+        time = estimator.record.time[node]
+        doubts.append(f"something changes near {time:.1f} s that no damage looked for accounts for")
+    misfit = np.sqrt(estimator.noise.readings) / roughness(estimator.aircraft, estimator.record)
+    names = np.array(output_names(estimator.aircraft))[misfit > _MOST_MISFIT]
+    if len(names):
+        doubts.append(f"the model cannot follow {', '.join(names)}: check units and signs")
+    if search.model_error == MODEL_ERRORS[-1]:
+        doubts.append("the aircraft file's numbers would have to be off by about 30 % or more")
+    if len(last.chosen) > _MOST_FAULTS:
+        doubts.append(f"it would take {len(last.chosen)} faults at once")
+    return doubts
+
+
+def _joined(logs: list[Log]) -> list[Log]:
+    logs = sorted(logs, key=lambda log: log["time_s"][0])
+    for before, after in zip(logs, logs[1:], strict=False):
+        if after["time_s"][0] <= before["time_s"][-1]:
+            raise InputError(
+                f"{before.name} and {after.name} overlap in time: the onset is one time, so give "
+                "parts of one flight on one clock"
+            )
+    return logs
+
+
+def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) -> Diagnosis:
+    """Find the damage in a log, or in a list of logs of one flight.
+
+    A log is a DataFrame, a dict of arrays, or what `load_log` returns. All the damage is taken
+    to start at one time.
+    """
+    progress = progress or (lambda _: None)
+    record = make_record(aircraft, _joined(make_logs(aircraft, log)))
+    search = Search(make_subject(aircraft), record)
+    last, selections = search.run(progress)
+    doubts = _doubts(search, last)
+    found, faults, estimator = posterior(selections), search.suspects.faults, search.estimator
+    sizes = _sizes(search, found, selections[found.sets[0]])
+    progress(1.0)
+
+    def ending(end: str) -> dict[str, Interval]:
+        return {name.removesuffix(end): x for name, x in sizes.items() if name.endswith(end)}
+
+    def explanation(rank: int) -> Explanation:
+        mean = np.average(found.samples[rank], 0, found.weights[rank])
+        mean = mean + estimator.start[: len(mean)]
+        members = (faults[index] for index in sorted(found.sets[rank]))
+        named = {fault.name: float(mean[fault.parameter]) for fault in members}
+        return Explanation(named, float(found.probabilities[rank]))
+
+    values = estimator.start.copy()
+    values[: len(found.best)] += found.best
+    names = {fault.name.partition(".")[0] for fault in faults if "." in fault.name}
+    controls = (*aircraft.surface_names, *(engine.name for engine in aircraft.engines))
+    return Diagnosis(
+        verdict="unexplained" if doubts else "damaged" if found.sets[0] else "healthy",
+        doubts=doubts,
+        section_loss={name: size for name, size in sizes.items() if "." not in name},
+        efficiency=ending(".efficiency"),
+        jam_position_rad=ending(".jam"),
+        thrust_factor=ending(".thrust"),
+        onset_s=last.onset if found.sets[0] else None,
+        probability={fault.name: found.chance(index) for index, fault in enumerate(faults)},
+        ambiguous=_ambiguous(found, faults),
+        explanations=[
+            explanation(rank)
+            for rank in range(min(len(found.sets), 5))
+            if not rank or found.probabilities[rank] >= 0.01
+        ],
+        unchecked=[name for name in controls if name not in names],
+        model_error=search.model_error,
+        instruments=estimator.instruments(),
+        damage=estimator.model.subject(estimator.numbers(values)).damage,
+        measured=estimator.by_channel(record.measured),
+        fitted=estimator.by_channel(estimator.outputs),
+    )

@@ -1,0 +1,235 @@
+"""The one estimator behind `identify`, `fit` and `design_inputs`.
+
+It minimises the simulator's output error, with a Kalman filter holding the simulated flight to
+the log, which keeps an unstable aircraft from diverging and allows for turbulence. Each pass
+linearises about the flight that the pass before predicted, at every node at once.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.checks import InputError
+from jaxsim.identification.guess import first_guess
+from jaxsim.identification.kalman import Filter
+from jaxsim.identification.model import GUST_DRAWS, Model, Node, Subject, state_rows
+from jaxsim.identification.noise import Noise, usual_bias
+from jaxsim.identification.parameters import Parameter, catalogue
+from jaxsim.identification.record import WRAPPING, Record, output_names
+from jaxsim.identification.regression import Regression
+
+Progress = Callable[[float], None]  # told the share of the work that is done
+
+_DELAY_SPREAD = 0.02  # s
+_LAG_SPREAD = 0.2  # of an actuator's lag
+
+
+class LostTrack(InputError):
+    """The model cannot be made to follow the log at all."""
+
+
+class Interval(NamedTuple):
+    """An estimate and its 95 % interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Instruments(NamedTuple):
+    """What was learnt of the sensors and the air, by channel and in its unit."""
+
+    noise: dict[str, float]  # standard deviation
+    bias: dict[str, float]
+    command_delay_s: float
+    turbulence_m_s: float  # root mean square
+
+
+def make_subject(aircraft: Aircraft, damage: Damage | None = None) -> Subject:
+    subject = Subject(
+        aircraft, damage_or_intact(aircraft, damage), np.zeros(len(aircraft.surfaces)), 0.0
+    )
+    return jax.tree.map(lambda leaf: np.asarray(leaf, float), subject)
+
+
+def instrument_parameters(subject: Subject, record: Record) -> list[Parameter]:
+    """The biases of the sensors in the log, and the delay of its commands."""
+    aircraft, known, drive = subject.aircraft, catalogue(subject), record.drive
+    spreads, has = usual_bias(aircraft), np.isfinite(record.measured).any(0)
+    found = [
+        Parameter(f"bias.{name}", 0.0, spread=spreads[index], entries=(index,))
+        for index, name in enumerate(output_names(aircraft))
+        if has[index] and spreads[index]
+    ]
+    found += [
+        known[f"input_bias.{name}"]._replace(name=f"bias.{name}_rad", spread=spreads[-1])
+        for name, imposed in zip(aircraft.surface_names, drive.imposed.any(0), strict=False)
+        if imposed
+    ]
+    if drive.commanded[:, :-1].any():
+        found.append(known["command_delay"]._replace(spread=_DELAY_SPREAD, low=-0.1, high=0.1))
+    return found
+
+
+def lag_parameters(subject: Subject, record: Record) -> list[Parameter]:
+    """The actuators' lags, so that one slower than its file says is not taken for damage."""
+    known, moves = catalogue(subject), (record.drive.commanded * record.drive.slopes).any(0)
+    names = zip(subject.aircraft.surface_names, moves, strict=False)
+    lags = [known[f"surfaces.{name}.lag"] for name, moving in names if moving]
+    return [lag._replace(spread=_LAG_SPREAD * lag.start) for lag in lags]
+
+
+class Estimator:
+    """The parameters' values, the noise levels and the flight, as they stand."""
+
+    def __init__(self, subject: Subject, record: Record, parameters: Sequence[Parameter]) -> None:
+        self.aircraft, self.record, self.parameters = subject.aircraft, record, list(parameters)
+        self.model = Model(subject, [p.leaf for p in parameters if p.leaf is not None])
+        self.start, self.low, self.high, self.spread = np.array([p[1:5] for p in parameters]).T
+        self.values = self.start.copy()
+        self.onset = -math.inf  # s: the damage is there from this time on
+        self.rate_limits = True  # a saturated actuator hides its derivatives
+        self.noise = Noise(self.aircraft, record)
+        self.flight = first_guess(self.aircraft, record)  # (nodes, states), before each reading
+        self._guess, self._rows = self.flight.copy(), state_rows(self.aircraft)
+        self._present = np.isfinite(record.measured)
+        self._wraps = np.isin(output_names(self.aircraft), WRAPPING)
+        self._last = np.roll(record.first, -1)
+
+        self._to_numbers = np.zeros((len(parameters), len(self.model.numbers)))
+        self._to_biases = np.zeros((len(parameters), len(self._wraps)))
+        for index, parameter in enumerate(parameters):
+            entries = np.array(parameter.entries)
+            if parameter.leaf is None:
+                self._to_biases[index, entries] = 1
+            else:
+                self._to_numbers[index, self.model.offsets[parameter.leaf] + entries] = (
+                    parameter.sign
+                )
+        limits = [p for name, p in catalogue(subject).items() if name.endswith(".rate_limit")]
+        self._limits = [self.model.offsets[p.leaf] for p in limits]
+
+    def numbers(self, values: np.ndarray) -> np.ndarray:
+        numbers = np.where(self._to_numbers.any(0), values @ self._to_numbers, self.model.numbers)
+        numbers[self._limits] *= 1 if self.rate_limits else 100
+        return numbers
+
+    @property
+    def biases(self) -> np.ndarray:
+        return self.values @ self._to_biases
+
+    def exposure(self, onset: float) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each node has the damage, and what share of its step has."""
+        time, step = self.record.time, self.record.drive.step
+        return (time >= onset) * 1.0, ((time - onset) / step + 1).clip(0, 1)
+
+    def nodes(self, onset: float) -> Node:
+        return Node(self.flight, self.record.drive, *self.exposure(onset))  # type: ignore[arg-type]
+
+    def evaluate(self, onset: float) -> np.ndarray:
+        """Each node's change of state, then its outputs, were the damage to start at `onset`."""
+        nowhere = np.zeros((1, len(self.model.numbers) + self.flight.shape[1] + GUST_DRAWS))
+        return self.model.linearise(self.numbers(self.values), self.nodes(onset), nowhere)[0]
+
+    def linearise(self, extra: np.ndarray | None = None) -> Regression:
+        """The innovations at the present values, and their derivatives in every parameter.
+
+        Any `extra` effects become further columns.
+        """
+        states, moving = self.flight.shape[1], self._to_numbers.any(1)
+        numbers, inner = self.numbers(self.values), states + GUST_DRAWS
+        directions = np.zeros((inner + moving.sum(), len(numbers) + inner))
+        directions[:inner, len(numbers) :] = np.eye(inner)
+        directions[inner:, : len(numbers)] = self._to_numbers[moving]
+        values, slopes = self.model.linearise(numbers, self.nodes(self.onset), directions)
+        if not (np.isfinite(values).all() and np.isfinite(slopes.sum())):
+            raise self._lost()
+
+        going = ~self._last[:, None, None]
+        self._transition = (slopes[:, :states, :states] + np.eye(states)) * going
+        self._observation = slopes[:, states:, :states].astype(float)
+        self._gusts = slopes[:, :states, states:inner].astype(float) * going
+        self.outputs = values[:, states:] + self.biases
+
+        reached = self.flight + values[:, :states]
+        reached[self._last] = np.roll(self._guess, -1, 0)[self._last]
+        misfit = np.nan_to_num(self.record.measured - self.outputs)
+        misfit[:, self._wraps] = (misfit[:, self._wraps] + math.pi) % (2 * math.pi) - math.pi
+        # As changes of the model, like the columns: a misfit is an output that falls short.
+        self._misfit = np.hstack([reached - np.roll(self.flight, -1, 0), -misfit])
+        self.effects = np.zeros((*values.shape, len(moving)), np.float32)
+        self.effects[..., moving] = slopes[..., inner:]
+        self.effects[:, states:, ~moving] = self._to_biases[~moving].T
+        self.effects[self._last, :states] = 0
+        self._filter = self._new_filter()
+        effects = self.effects if extra is None else np.concatenate([self.effects, extra], -1)
+        residual = self.respond(self._misfit[..., None])[..., 0]
+        return Regression(residual, self.respond(effects), self._filter.log_determinant)
+
+    def _new_filter(self) -> Filter:
+        covariance = self.noise.process_covariance(self._gusts)
+        return Filter(
+            self._transition, self._observation, covariance, self.noise.readings, self._present
+        )
+
+    def respond(self, effects: np.ndarray) -> np.ndarray:
+        """The innovations that changes of each node's step and outputs cause, by column."""
+        return self._through(self._filter, effects)[0]
+
+    def _through(self, filter_: Filter, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        states = self.flight.shape[1]
+        white, departure = filter_.innovations(effects[:, :states], -effects[:, states:])
+        if not np.isfinite(white.sum()):
+            raise self._lost()
+        return white, departure
+
+    def take(self, step: np.ndarray, extra: np.ndarray | float = 0, noise_passes: int = 1) -> float:
+        """Move the values and the flight, and refit the noise. Returns how unsettled that was.
+
+        `extra` is any other change made to the model, in the form of one column of effects.
+        """
+        self.values = (self.values + step).clip(self.low, self.high)
+        misfit = (self._misfit + self.effects @ step.astype(np.float32) + extra)[..., None]
+        white, departure = self._through(self._filter, misfit)
+        unsettled = 0.0
+        for done in range(noise_passes):
+            if done:
+                self._filter = self._new_filter()
+                white, departure = self._through(self._filter, misfit)
+            unsettled = self.noise.update(self._filter.scores(white[..., 0]), self._gusts)
+        self.flight = self.flight + departure[..., 0]
+        attitude = self.flight[:, self._rows["attitude"]]
+        attitude /= np.linalg.norm(attitude, axis=1, keepdims=True)
+        return unsettled
+
+    def snapshot(self) -> tuple[np.ndarray, ...]:
+        return self.values, self.flight, self.outputs
+
+    def restore(self, snapshot: tuple[np.ndarray, ...]) -> None:
+        self.values, self.flight, self.outputs = snapshot
+
+    def by_channel(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        """The outputs that the log has, with their time."""
+        columns = zip(output_names(self.aircraft), outputs.T, self._present.any(0), strict=True)
+        return {"time_s": self.record.time} | {name: x for name, x, has in columns if has}
+
+    def instruments(self) -> Instruments:
+        values = {p.name: float(x) for p, x in zip(self.parameters, self.values, strict=True)}
+        noise = self.by_channel(np.sqrt(self.noise.readings))
+        return Instruments(
+            {name: float(level) for name, level in noise.items() if name != "time_s"},
+            {name[5:]: x for name, x in values.items() if name.startswith("bias.")},
+            values.get("command_delay", 0.0),
+            self.noise.turbulence,
+        )
+
+    def _lost(self) -> LostTrack:
+        return LostTrack(
+            f"{self.aircraft.name!r} cannot be made to follow this log: check the aircraft, "
+            "the columns' units and signs, and that the log is all in the air"
+        )

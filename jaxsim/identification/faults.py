@@ -1,0 +1,73 @@
+"""What `identify` looks for, and what else it leaves free so as not to take it for damage."""
+
+import fnmatch
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsim.checks import InputError
+from jaxsim.identification.model import Subject
+from jaxsim.identification.parameters import Parameter, catalogue
+from jaxsim.identification.record import Record
+from jaxsim.identification.selection import Fault
+from jaxsim.physics.terms import TermAerodynamics
+
+MOST_FAULTS = 80
+_MASS = ("mass", "inertia.xx", "inertia.yy", "inertia.zz")
+_AIRFOILS = ("sections.*.lift_slope", "sections.*.cd0", "sections.*.zero_lift")
+
+
+class Suspects(NamedTuple):
+    parameters: list[Parameter]  # of the damage, each starting at its healthy value
+    faults: list[Fault]
+    # Faults that multiply the same control's power, by their indices.
+    twins: list[frozenset[int]]
+
+
+def suspects(subject: Subject, record: Record) -> Suspects:
+    """Every section but the fuselage, and each surface and engine whose command is known."""
+    aircraft, known = subject.aircraft, catalogue(subject)
+    parameters: list[Parameter] = []
+    faults: list[Fault] = []
+
+    def add(name: str, key: str, also: tuple[int, float] | None = None) -> None:
+        parameter = known[f"damage.{key}"]
+        low, high = parameter.low - parameter.start, parameter.high - parameter.start
+        faults.append(Fault(name, len(parameters), low, high, also))
+        parameters.append(parameter)
+
+    for name, kind in zip(aircraft.sections.names, aircraft.sections.kinds, strict=True):
+        if kind != "fuselage":
+            add(name, f"section_loss.{name}")
+    commanded = record.drive.commanded.any(0)
+    asked = (record.drive.commanded * record.drive.inputs).any(0)
+    for index, name in enumerate(aircraft.surface_names):
+        if asked[index]:
+            add(f"{name}.efficiency", f"efficiency.{name}")
+        if commanded[index]:
+            also = (len(parameters) - 1, -1.0) if asked[index] else None
+            add(f"{name}.jam", f"jam_position.{name}", also)
+    for engine in aircraft.engines if commanded[-1] else ():
+        add(f"{engine.name}.thrust", f"thrust_factor.{engine.name}")
+    if not 0 < len(faults) <= MOST_FAULTS:
+        raise InputError(
+            f"{aircraft.name!r} has {len(faults)} things that can break, and identify takes 1 to "
+            f"{MOST_FAULTS}: give it sections, or fewer strips"
+        )
+    index_of = {fault.name: index for index, fault in enumerate(faults)}
+    twins = [
+        frozenset(index_of[n] for n in (*s.sections, f"{s.name}.efficiency") if n in index_of)
+        for s in aircraft.surfaces
+    ]
+    return Suspects(parameters, faults, [group for group in twins if len(group) > 1])
+
+
+def model_errors(subject: Subject) -> list[Parameter]:
+    """The numbers that an aircraft file may have wrong, each with its own size as its spread."""
+    known, aerodynamics = catalogue(subject), subject.aircraft.aerodynamics
+    if isinstance(aerodynamics, TermAerodynamics):
+        names = list(aerodynamics.gains)
+    else:
+        names = [name for pattern in _AIRFOILS for name in fnmatch.filter(known, pattern)]
+    chosen = [known[name] for name in (*_MASS, *names) if known[name].start]
+    return [parameter._replace(spread=float(np.abs(parameter.start))) for parameter in chosen]

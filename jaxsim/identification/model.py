@@ -1,0 +1,311 @@
+"""The simulator as the estimator sees it: one step from every node at once, and its derivatives.
+
+Time is the batch axis and the derivatives are taken one direction after another, so one compiled
+program serves every log length and every choice of parameters. It runs in float32 and returns
+changes of state, which the estimator adds up in float64.
+"""
+
+import itertools
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.flight.channels import state_channels
+from jaxsim.flight.integrators import INTEGRATORS, mean_slope
+from jaxsim.flight.state import State
+from jaxsim.identification.record import Drive, output_names
+from jaxsim.math.rotations import Quaternion
+from jaxsim.math.scalars import Scalar
+from jaxsim.math.trees import row
+from jaxsim.math.vectors import Vec3
+from jaxsim.physics import actuators
+from jaxsim.physics.condition import Condition, condition_of
+from jaxsim.physics.controls import Controls
+from jaxsim.physics.dynamics import Dynamics, Fetched, Motion
+from jaxsim.physics.environment import Environment
+from jaxsim.physics.wind import CALM, Eddies, Turbulence, advance_eddies
+
+GUST_DRAWS = 6
+_TILE = 256  # nodes a call
+_BLOCK = 8  # directions a call
+# Of unit strength, so that the eddies carry the strength and the filter can estimate it.
+_AIR = Environment(turbulence=Turbulence(None, 0.0, (0.0,) * 9, 1.0), runway=False)  # type: ignore[arg-type]
+
+
+def state_rows(aircraft: Aircraft) -> dict[str, slice]:
+    """Where each part of the state lies in its vector. North and east affect nothing."""
+    sizes = {
+        "altitude": 1,
+        "velocity": 3,
+        "attitude": 4,
+        "rates": 3,
+        "surfaces": len(aircraft.surfaces),
+        "power": len(aircraft.engines),
+        "lagged_alpha": sum(surface.schedule is not None for surface in aircraft.surfaces),
+        "eddies": len(jax.tree.leaves(CALM)),
+    }
+    ends = itertools.accumulate(sizes.values())
+    return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
+
+
+def _unpacked(aircraft: Aircraft, values: list[Scalar]) -> tuple[Motion, Eddies]:
+    part = {name: values[rows] for name, rows in state_rows(aircraft).items()}
+    scheduled = [surface.name for surface in aircraft.surfaces if surface.schedule is not None]
+    zero = jnp.zeros_like(values[0])
+    motion = Motion(
+        position=Vec3(zero, zero, -values[0]),
+        velocity=Vec3(*part["velocity"]),
+        attitude=Quaternion(*part["attitude"]),
+        rates=Vec3(*part["rates"]),
+        surfaces=dict(zip(aircraft.surface_names, part["surfaces"], strict=True)),
+        power=tuple(part["power"]),
+        lagged_alpha=dict(zip(scheduled, part["lagged_alpha"], strict=True)),
+    )
+    return motion, jax.tree.structure(CALM).unflatten(part["eddies"])
+
+
+def _packed(aircraft: Aircraft, motion: Motion, eddies: Eddies) -> list[Scalar]:
+    body = (-motion.position.z, *motion.velocity, *motion.attitude, *motion.rates)
+    surfaces = [motion.surfaces[name] for name in aircraft.surface_names]
+    lags = [motion.lagged_alpha[s.name] for s in aircraft.surfaces if s.schedule is not None]
+    return [*body, *surfaces, *motion.power, *lags, *jax.tree.leaves(eddies)]
+
+
+class Subject(NamedTuple):
+    """Everything that a parameter can stand for, but for the biases of outputs."""
+
+    aircraft: Aircraft
+    damage: Damage
+    input_bias: Any  # (surfaces,) rad, of the measured angles that stand in for commands
+    command_delay: Scalar  # s, from the log's commands to the actuators
+
+
+class Node(NamedTuple):
+    state: list[Scalar]
+    drive: Drive  # each input a list of scalars
+    damaged: Scalar  # 1 if the damage is there at the node, else 0
+    share: Scalar  # how much of the following step has the damage
+
+
+def _blended(before: Condition, after: Condition, share: Scalar) -> Condition:
+    before, after = (each._replace(possible=None) for each in (before, after))
+    return jax.tree.map(lambda a, b: a + share * (b - a), before, after)
+
+
+def _conditions(subject: Subject) -> tuple[Condition, Condition]:
+    intact = jax.tree.map(jnp.asarray, damage_or_intact(subject.aircraft, None))
+    both = jax.tree.map(lambda a, b: jnp.stack([a, b]), intact, subject.damage)
+    conditions = lax.map(lambda damage: condition_of(subject.aircraft, damage), both)
+    return row(conditions, 0), row(conditions, 1)
+
+
+def _start(subject: Subject, node: Node) -> tuple[Motion, Eddies]:
+    aircraft, drive = subject.aircraft, node.drive
+    motion, eddies = _unpacked(aircraft, node.state)
+    angles = {
+        name: jnp.where(drive.imposed[i], drive.inputs[i] - subject.input_bias[i], angle)
+        for i, (name, angle) in enumerate(motion.surfaces.items())
+    }
+    return motion._replace(surfaces=angles, attitude=motion.attitude.normalised()), eddies
+
+
+def _fetch(subject: Subject, conditions: tuple[Condition, Condition], node: Node) -> Fetched:
+    motion, eddies = _start(subject, node)
+    dynamics = Dynamics(subject.aircraft, _blended(*conditions, node.damaged), _AIR, eddies)
+    return dynamics.fetch(motion, dynamics.flow(motion, 0.0))
+
+
+def _rates(
+    dynamics: Dynamics, drive: Drive, fetched: Fetched, motion: Motion, since: Scalar
+) -> Motion:
+    """The state's derivative; `since` is the time into the step, less the commands' delay."""
+    aircraft = dynamics.aircraft
+    wanted = [x + slope * since for x, slope in zip(drive.inputs, drive.slopes, strict=True)]
+    flow, commands = dynamics.flow(motion, 0.0), {}
+    for i, surface in enumerate(aircraft.surfaces):
+        unasked = actuators.command(surface, Controls(0.0, {}), flow, motion.lagged_alpha)
+        commands[surface.name] = jnp.where(drive.commanded[i], wanted[i], unasked)
+    rates = dynamics.derivative(motion, 0.0, Controls(wanted[-1], commands), fetched)
+    surfaces = {
+        name: jnp.where(drive.imposed[i], drive.slopes[i], rates.surfaces[name])
+        for i, name in enumerate(aircraft.surface_names)
+    }
+    # Without a throttle in the log, power stays as it is, and the filter finds its level.
+    power = tuple(jnp.where(drive.commanded[-1], rate, 0) for rate in rates.power)
+    return rates._replace(surfaces=surfaces, power=power)
+
+
+def _step(
+    subject: Subject,
+    conditions: tuple[Condition, Condition],
+    node: Node,
+    fetched: Fetched,
+    draws: Any,
+) -> list[Scalar]:
+    """The state's change over the step, then the outputs at its start."""
+    aircraft, drive = subject.aircraft, node.drive
+    motion, eddies = _start(subject, node)
+    now = Dynamics(aircraft, _blended(*conditions, node.damaged), _AIR, eddies)
+    seen = state_channels(now, State(0.0, *motion, eddies, 0, False), fetched)
+
+    distance, span = motion.velocity.norm() * drive.step, aircraft.reference.span
+    air: Any = _AIR.turbulence
+    stirred = advance_eddies(air, eddies, draws, -motion.position.z, distance, span)
+    midway = jax.tree.map(lambda a, b: a + 0.5 * (b - a), eddies, stirred)
+    during = Dynamics(aircraft, _blended(*conditions, node.share), _AIR, midway)
+    slope = mean_slope(
+        INTEGRATORS["rk4"],
+        lambda at, time: _rates(during, drive, fetched, at, time - subject.command_delay),
+        motion,
+        0.0,
+        drive.step,
+    )
+    starts = _packed(aircraft, motion, stirred)
+    slopes = _packed(aircraft, slope, CALM)
+    changes = [
+        (start - old) + drive.step * rate
+        for start, old, rate in zip(starts, node.state, slopes, strict=True)
+    ]
+    return [*changes, *(seen[name] for name in output_names(aircraft))]
+
+
+class _Layout(NamedTuple):
+    """How a subject's leaves are parted: those that may vary lie in one vector."""
+
+    structure: Any
+    shapes: tuple[tuple[int, ...] | None, ...]  # None for a leaf that is fixed
+    tables_vary: bool
+
+    def subject(self, numbers: jax.Array, fixed: list[jax.Array]) -> Subject:
+        leaves, rest, at = [], iter(fixed), 0
+        for shape in self.shapes:
+            size = 0 if shape is None else int(np.prod(shape))
+            leaves.append(next(rest) if shape is None else numbers[at : at + size].reshape(shape))
+            at += size
+        return self.structure.unflatten(leaves)
+
+
+def _as_node(columns: Any) -> Node:
+    state, (step, *inputs), damaged, share = columns
+    return Node(list(state), Drive(step, *map(list, inputs)), damaged, share)  # type: ignore[arg-type]
+
+
+@jax.jit(static_argnames="layout")
+def _linearised(
+    layout: _Layout, numbers: jax.Array, fixed: Any, columns: Any, directions: Any
+) -> tuple[jax.Array, jax.Array]:
+    nodes = _as_node(columns)
+
+    def fetch_all(subject: Subject, conditions: Any) -> Fetched:
+        return jax.vmap(lambda node: _fetch(subject, conditions, node))(nodes)
+
+    here = layout.subject(numbers, fixed)
+    fetched = fetch_all(here, _conditions(here))
+
+    def step_all(numbers: jax.Array, state: list[Scalar], draws: list[Scalar]) -> list[Scalar]:
+        subject = layout.subject(numbers, fixed)
+        conditions = _conditions(subject)
+        cells = fetch_all(subject, conditions) if layout.tables_vary else fetched
+        return jax.vmap(lambda *each: _step(subject, conditions, *each, draws))(
+            nodes._replace(state=state), cells
+        )
+
+    def along(direction: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        d_numbers, d_state, d_draws = direction
+        point = (numbers, nodes.state, list(jnp.zeros_like(d_draws)))
+        change = (d_numbers, [jnp.full(_TILE, each) for each in d_state], list(d_draws))
+        value, slope = jax.jvp(step_all, point, change)
+        return jnp.stack(value), jnp.stack(slope)
+
+    values, slopes = lax.map(along, directions)
+    return values[0].T, slopes.T
+
+
+@jax.jit(static_argnames="layout")
+def _flown(
+    layout: _Layout, numbers: jax.Array, fixed: Any, columns: Any, restart: Any, state: Any
+) -> tuple[jax.Array, jax.Array]:
+    subject = layout.subject(numbers, fixed)
+    conditions = _conditions(subject)
+
+    def advance(state: jax.Array, inputs: Any) -> tuple[jax.Array, jax.Array]:
+        (given, *others), afresh = inputs
+        state = jnp.where(afresh, given, state)
+        node = _as_node((state, *others))
+        fetched = _fetch(subject, conditions, node)
+        result = jnp.stack(_step(subject, conditions, node, fetched, (0.0,) * GUST_DRAWS))
+        return state + result[: len(state)], result[len(state) :]
+
+    return lax.scan(advance, state, (jax.tree.map(jnp.transpose, columns), restart))
+
+
+def _tiles(tree: Any) -> Iterator[tuple[slice, Any]]:
+    """Arrays over the nodes, a tile at a time, with the nodes last."""
+    count = len(jax.tree.leaves(tree)[0])
+    for start in range(0, count, _TILE):
+        index = np.minimum(np.arange(start, start + _TILE), count - 1)
+        tile = jax.tree.map(lambda leaf, index=index: leaf[index].T, tree)
+        yield slice(start, min(start + _TILE, count)), jax.device_put(tile)
+
+
+class Model:
+    """A subject whose numbers are one vector. Tables are left out of it unless `freed`."""
+
+    def __init__(self, subject: Subject, freed: Collection[int] = ()) -> None:
+        paths, structure = jax.tree.flatten_with_path(subject)
+        leaves = [np.asarray(leaf, float) for _, leaf in paths]
+        tables = {i for i, (path, _) in enumerate(paths) if "blocks" in jax.tree_util.keystr(path)}
+        fixed = tables - set(freed)
+        shapes = tuple(None if i in fixed else leaf.shape for i, leaf in enumerate(leaves))
+        self._layout = _Layout(structure, shapes, fixed != tables)
+        self._fixed = [jnp.asarray(leaves[i], jnp.float32) for i in sorted(fixed)]
+        self._leaves = leaves
+        varying = [leaf.ravel()[: 0 if i in fixed else None] for i, leaf in enumerate(leaves)]
+        self.numbers = np.concatenate(varying)
+        self.offsets = np.cumsum([0, *map(len, varying)])  # of each leaf in `numbers`
+
+    def subject(self, numbers: np.ndarray) -> Subject:
+        shapes = self._layout.shapes
+        fixed = [leaf for leaf, shape in zip(self._leaves, shapes, strict=True) if shape is None]
+        return self._layout.subject(numbers, fixed)  # type: ignore[arg-type]
+
+    def linearise(
+        self, numbers: np.ndarray, nodes: Node, directions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's change of state and outputs, and their derivatives in each direction.
+
+        A direction is a row over the numbers, then the state, then the gust's random draws.
+        """
+        count, states = np.shape(nodes.state)
+        wanted = len(directions)
+        padded = np.pad(directions, ((0, -wanted % _BLOCK), (0, 0))).astype(np.float32)
+        rows = states + len(output_names(self.subject(numbers).aircraft))
+        values, slopes = np.empty((count, rows)), np.empty((count, rows, len(padded)), np.float32)
+        with jax.enable_x64(False):
+            blocks = [
+                jax.device_put(tuple(np.split(block, [len(numbers), -GUST_DRAWS], 1)))
+                for block in padded.reshape(-1, _BLOCK, padded.shape[1])
+            ]
+            point = jax.device_put(numbers)
+            for span, tile in _tiles(tuple(nodes)):
+                results = [_linearised(self._layout, point, self._fixed, tile, b) for b in blocks]
+                size = span.stop - span.start
+                values[span] = np.asarray(results[0][0])[:size]
+                np.concatenate([np.asarray(x)[:size] for _, x in results], -1, out=slopes[span])
+        return values, slopes[..., :wanted]
+
+    def fly(self, numbers: np.ndarray, nodes: Node, restart: np.ndarray) -> np.ndarray:
+        """The outputs from the inputs alone. A node's state is used only where `restart` is set."""
+        outputs = []
+        with jax.enable_x64(False):
+            state = jnp.asarray(nodes.state[0])
+            for _, (tile, afresh) in _tiles((tuple(nodes), restart)):
+                state, flown = _flown(self._layout, numbers, self._fixed, tile, afresh, state)
+                outputs.append(np.asarray(flown, float))
+        return np.concatenate(outputs)[: len(restart)]

@@ -1,0 +1,86 @@
+"""When something changed: scans for a step in the innovations, and the onset's likelihood."""
+
+import numpy as np
+
+from jaxsim.identification.estimator import Estimator, Interval
+from jaxsim.identification.regression import Regression
+
+_COARSE = 64  # cuts in a scan of the whole log
+_EACH_WAY = 14  # onsets tried on either side of the present one
+_FINEST = 0.001  # s
+# χ² above the least that bounds a change point at 95 % (Siegmund, Int. Stat. Review 56, 1988).
+_PLAUSIBLE = 7.35
+
+
+def _after_each(regression: Regression, cuts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """From each cut on: the columns' products with all the columns and with the residual."""
+    sums = []
+    for start, end in zip(cuts, [*cuts[1:], None], strict=True):
+        residual = regression.residual[start:end].ravel()
+        jacobian = regression.jacobian[start:end].reshape(len(residual), -1)
+        own = jacobian[:, columns].T
+        sums.append(np.column_stack([own @ jacobian, own @ residual]))
+    return np.cumsum(sums[::-1], 0)[::-1]
+
+
+def scan(estimator: Estimator, regression: Regression, damage: np.ndarray) -> float:
+    """The time from which the parameters in the mask explain most, if they are 0 before it.
+
+    It cuts the columns short where it should start them afresh, so it only comes near.
+    """
+    offset = estimator.values - estimator.start
+    whole = regression.quadratic.with_prior(offset, estimator.spread)
+    others = np.linalg.inv(whole.curvature[np.ix_(~damage, ~damage)])
+    prior = (estimator.high - estimator.low)[damage] ** -2
+
+    def best_of(cuts: np.ndarray) -> int:
+        sums = _after_each(regression, cuts, damage)
+        across = sums[..., :-1][..., ~damage]
+        curvature = sums[..., :-1][..., damage] - across @ others @ across.mT + np.diag(prior)
+        slope = sums[..., -1] - across @ others @ whole.slope[~damage]
+        together = (slope * np.linalg.solve(curvature, slope[..., None])[..., 0]).sum(1)
+        together -= np.linalg.slogdet(curvature / prior)[1]
+        own = np.einsum("kii->ki", curvature)
+        alone = (slope**2 / own - np.log(own / prior)).max(1)
+        return int(cuts[np.maximum(together, alone).argmax()])
+
+    time = estimator.record.time
+    low, high, stride = 0, len(time), len(time)
+    while stride > 1:
+        stride = -(-(high - low) // _COARSE)
+        node = best_of(np.arange(low, high, stride))
+        low, high = max(node - stride, 0), min(node + stride + 1, len(time))
+    return float(time[max(node - 1, 0)] + time[node]) / 2
+
+
+def rivals(estimator: Estimator) -> tuple[np.ndarray, np.ndarray]:
+    """Other onsets, denser near the present one, and the effects of moving to each."""
+    time, onset, states = estimator.record.time, estimator.onset, estimator.flight.shape[1]
+    reach = np.geomspace(_FINEST, time[-1] - time[0], _EACH_WAY)
+    onsets = np.unique((onset + np.concatenate([-reach, [0], reach])).clip(time[0], time[-1]))
+    change = (estimator.evaluate(-np.inf) - estimator.evaluate(np.inf)).astype(np.float32)
+    change[np.roll(estimator.record.first, -1), :states] = 0
+    moved = np.stack([estimator.exposure(each) for each in onsets], -1)
+    damaged, share = (moved - np.array(estimator.exposure(onset))[..., None]).astype(np.float32)
+    effects = np.empty((*change.shape, len(onsets)), np.float32)
+    effects[:, :states] = change[:, :states, None] * share[:, None]
+    effects[:, states:] = change[:, states:, None] * damaged[:, None]
+    return onsets, effects
+
+
+def interval(onsets: np.ndarray, misfit: np.ndarray, best: int) -> Interval:
+    """From χ² at rising onsets. It reaches out to the first that are ruled out."""
+    plausible = np.flatnonzero(misfit < misfit[best] + _PLAUSIBLE)
+    ends = (max(plausible[0] - 1, 0), min(plausible[-1] + 1, len(onsets) - 1))
+    return Interval(*(float(onsets[index]) for index in (best, *ends)))
+
+
+def leftover_step(residual: np.ndarray, jacobian: np.ndarray) -> tuple[float, int, int]:
+    """The clearest step in any one column that the residual still holds: χ², node and column."""
+    pull = np.einsum("koc,ko->kc", jacobian, residual).cumsum(0)
+    weight = np.einsum("koc,koc->kc", jacobian, jacobian).cumsum(0)
+    share = weight / (weight[-1] + 1e-300)
+    variance = weight * (1 - share)
+    clear = (pull - share * pull[-1]) ** 2 / (variance + 1e-3 * weight[-1] + 1e-300)
+    node, column = np.unravel_index(clear.argmax(), clear.shape)
+    return float(clear.max()), int(node), int(column)

@@ -1,0 +1,118 @@
+"""The linear problem of one Gauss-Newton step, and its allowance for coloured residuals."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, linalg, optimize
+
+_LEAST_BAND = 12  # frequencies, so that a band's power means something
+
+
+class Quadratic(NamedTuple):
+    """χ² of a step s: `constant + 2 slope·s + s·curvature·s`."""
+
+    curvature: np.ndarray
+    slope: np.ndarray
+    constant: float
+
+    def with_prior(self, offset: np.ndarray, spread: np.ndarray) -> "Quadratic":
+        """`offset` is where the parameters stand, from the prior's centre."""
+        weight = 1 / spread**2
+        return Quadratic(
+            self.curvature + np.diag(weight),
+            self.slope + weight * offset,
+            self.constant + weight @ offset**2,
+        )
+
+    def at(self, step: np.ndarray) -> float:
+        return float(self.constant + step @ (2 * self.slope + self.curvature @ step))
+
+    def first(self, count: int) -> "Quadratic":
+        """Over the first parameters, with no step in the others."""
+        return Quadratic(self.curvature[:count, :count], self.slope[:count], self.constant)
+
+    def given(self, count: int, other: int) -> "Quadratic":
+        """Over the first parameters, with a step of 1 in one of the others."""
+        constant = self.constant + 2 * self.slope[other] + self.curvature[other, other]
+        slope = self.slope[:count] + self.curvature[:count, other]
+        return Quadratic(self.curvature[:count, :count], slope, constant)
+
+    def least(self, free: np.ndarray) -> float:
+        """The least χ², without bounds, if only the parameters in the mask move."""
+        root = linalg.cho_factor(self.curvature[np.ix_(free, free)])
+        return self.constant - self.slope[free] @ linalg.cho_solve(root, self.slope[free])
+
+    def marginal(self, kept: np.ndarray) -> "Quadratic":
+        """Over the parameters in the mask, with the others integrated out."""
+        root = linalg.cholesky(self.curvature[np.ix_(~kept, ~kept)], lower=True)
+        across = linalg.solve_triangular(root, self.curvature[np.ix_(~kept, kept)], lower=True)
+        slope = linalg.solve_triangular(root, self.slope[~kept], lower=True)
+        return Quadratic(
+            self.curvature[np.ix_(kept, kept)] - across.T @ across,
+            self.slope[kept] - across.T @ slope,
+            self.constant - slope @ slope + 2 * np.log(np.diag(root)).sum(),
+        )
+
+    def best_step(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """The least χ² within bounds on the step. Equal bounds fix it."""
+        free = low < high
+        step = np.where(free, 0, low)
+        if not free.any():
+            return step
+        scale = 1 / np.sqrt(np.diag(self.curvature)[free])
+        scaled = self.curvature[np.ix_(free, free)] * scale * scale[:, None]
+        root = linalg.cholesky(scaled + 1e-12 * np.eye(len(scale)))
+        slope = (self.slope + self.curvature @ step)[free] * scale
+        target = -linalg.solve_triangular(root, slope, trans="T")
+        bounds = (low[free] / scale, high[free] / scale)
+        step[free] = optimize.lsq_linear(root, target, bounds, method="bvls").x * scale
+        return step.clip(low, high)
+
+
+class Regression:
+    """Whitened innovations `residual + jacobian · step`, over (nodes, outputs)."""
+
+    def __init__(self, residual: np.ndarray, jacobian: np.ndarray, log_determinant: float) -> None:
+        """`log_determinant` is that of the covariances which whitened them."""
+        self.residual, self.jacobian, self.log_determinant = residual, jacobian, log_determinant
+
+    @cached_property
+    def quadratic(self) -> Quadratic:
+        jacobian, residual = self.jacobian.reshape(self.residual.size, -1), self.residual.ravel()
+        constant = residual @ residual + self.log_determinant
+        return Quadratic(jacobian.T @ jacobian, residual @ jacobian, constant)
+
+    def after(self, step: np.ndarray) -> np.ndarray:
+        return self.residual + self.jacobian[..., : len(step)] @ step
+
+    def discounted(self, colour: Sequence[np.ndarray | None]) -> Quadratic:
+        """With each frequency of each output weighed down by its excess power."""
+        curvature, slope, constant = self.quadratic
+        for output, power in enumerate(colour):
+            if power is None:
+                continue
+            both = np.column_stack([self.jacobian[:, output], self.residual[:, output]])
+            spectrum = fft.dct(both, axis=0, norm="ortho")[power > 1]
+            excess = (spectrum.T * (1 - 1 / power[power > 1])) @ spectrum
+            curvature, slope = curvature - excess[:-1, :-1], slope - excess[-1, :-1]
+            constant = constant - excess[-1, -1]
+        return Quadratic(curvature, slope, constant)
+
+
+def colour_of(residual: np.ndarray) -> list[np.ndarray | None]:
+    """Per output, the residual's power at each frequency if above white noise's, or None.
+
+    Cramér-Rao bounds take the residuals for white. Where a band holds more power than that, it
+    holds less information than they assume.
+    """
+    edges = [0]
+    while (edge := max(edges[-1] + _LEAST_BAND, 2 * edges[-1])) <= len(residual) - _LEAST_BAND:
+        edges.append(edge)
+    widths = np.diff([*edges, len(residual)])
+    spectrum = fft.dct(residual, axis=0, norm="ortho") ** 2
+    power = np.add.reduceat(spectrum, edges) / widths[:, None]
+    power /= np.maximum((residual != 0).mean(0), 1e-9)  # of the nodes, those with a reading
+    power[power < 1 + 2 * np.sqrt(2 / widths[:, None])] = 1  # no more than chance gives
+    return [np.repeat(bands, widths) if bands.max() > 1 else None for bands in power.T]

@@ -1,0 +1,231 @@
+"""The passes that settle which faults are there, their sizes and their onset."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsim.identification import onset
+from jaxsim.identification.estimator import (
+    Estimator,
+    Interval,
+    Progress,
+    instrument_parameters,
+    lag_parameters,
+)
+from jaxsim.identification.faults import model_errors, suspects
+from jaxsim.identification.model import Subject
+from jaxsim.identification.record import Record
+from jaxsim.identification.regression import Quadratic, Regression, colour_of
+from jaxsim.identification.selection import Faults, Selection
+
+MODEL_ERRORS = (0.003, 0.01, 0.02, 0.035, 0.05, 0.08, 0.15, 0.3)  # shares of each number
+_USUAL_MODEL_ERROR = 0.05
+_MOST_PASSES = 14
+_USUAL_PASSES = 8
+_ROUGH_PASSES = 3  # with every fault free, and without the actuators' rate limits
+_CLEARLY_BETTER = 3.0  # in log probability
+_LINEAR_UP_TO = 0.1  # size of a fault
+_HOPELESS = 100.0  # in log probability, below the best set
+_SETTLED_NOISE = 30.0
+_SETTLED_MISFIT = 2.0  # χ² that a pass still gains
+
+
+class Pass(NamedTuple):
+    selection: Selection
+    chosen: Faults
+    onset: Interval | None
+    residual: np.ndarray  # (nodes, outputs), whitened, after the step
+    jacobian: np.ndarray
+    settled: bool
+
+
+class Search:
+    def __init__(self, subject: Subject, record: Record) -> None:
+        self.suspects = suspects(subject, record)
+        errors = model_errors(subject)
+        others = instrument_parameters(subject, record) + lag_parameters(subject, record)
+        self.estimator = Estimator(subject, record, [*self.suspects.parameters, *errors, *others])
+        index = np.arange(len(self.estimator.values)) - len(self.suspects.parameters)
+        self._damage, self._errors = index < 0, (index >= 0) & (index < len(errors))
+        self._sizes = self.estimator.spread[self._errors]
+        self.estimator.spread[self._damage] = 10.0  # only keeps the sums finite
+        self._allow(_USUAL_MODEL_ERROR)
+        self.chosen: Faults = frozenset()
+        self._colour: list[np.ndarray | None] = []
+
+    def _allow(self, model_error: float) -> None:
+        self.model_error = model_error
+        self.estimator.spread[self._errors] = model_error * self._sizes
+
+    def _with_prior(self, misfit: Quadratic) -> Quadratic:
+        estimator = self.estimator
+        return misfit.with_prior(estimator.values - estimator.start, estimator.spread)
+
+    def _selection(self, misfit: Quadratic, barred: int | None = None) -> Selection:
+        estimator = self.estimator
+        damage = self._with_prior(misfit).marginal(self._damage)
+        healthy = (estimator.start - estimator.values)[self._damage]
+        constant = damage.at(healthy) + 2 * np.log(estimator.spread[self._errors]).sum()
+        about_healthy = damage._replace(
+            slope=damage.slope + damage.curvature @ healthy, constant=constant
+        )
+        return Selection(about_healthy, self.suspects.faults, barred)
+
+    def _size_model_error(self, misfit: Quadratic, chosen: Faults) -> None:
+        """The largest that the log does not speak against, so that intervals err on the wide."""
+        scores = []
+        for size in MODEL_ERRORS:
+            self._allow(size)
+            scores.append(self._selection(misfit).exact_score(chosen))
+        self._allow(MODEL_ERRORS[np.flatnonzero(np.array(scores) > max(scores) - 2)[-1]])
+
+    def _step(self, misfit: Quadratic, chosen: Faults | None) -> np.ndarray:
+        """The best step with only the chosen faults there; with any of them if None."""
+        estimator = self.estimator
+        low, high = estimator.low.copy(), estimator.high.copy()
+        if chosen is not None:
+            low[self._damage] = high[self._damage] = estimator.start[self._damage]
+            for fault in (self.suspects.faults[index] for index in chosen):
+                low[fault.parameter] += fault.low
+                high[fault.parameter] += fault.high
+                if fault.also:
+                    low[fault.also[0]] = high[fault.also[0]] = low[fault.also[0]] + fault.also[1]
+        return self._with_prior(misfit).best_step(low - estimator.values, high - estimator.values)
+
+    def _prominent(self, step: np.ndarray) -> Faults:
+        """The faults that stand out when all are free: a second place to start the search."""
+        departure = self.estimator.values + step - self.estimator.start
+        faults = self.suspects.faults
+        found = {i for i, f in enumerate(faults) if abs(departure[f.parameter]) > 0.03}
+        for index, fault in enumerate(faults):
+            if fault.also:  # its efficiency is the fault before it
+                jammed = departure[fault.also[0]] < -0.9
+                found = found - {index - 1} | {index} if jammed else found - {index}
+        return frozenset(found)
+
+    def _linearise(self) -> tuple[Regression, np.ndarray, np.ndarray | None]:
+        """With a column more for each rival onset, if there is damage whose onset could move."""
+        estimator, states = self.estimator, self.estimator.flight.shape[1]
+        if self.chosen:
+            onsets, effects = onset.rivals(estimator)
+            return estimator.linearise(effects), onsets, effects
+        estimator.onset = -math.inf
+        regression = estimator.linearise()
+        estimator.onset = onset.scan(estimator, regression, self._damage)
+        damaged, share = estimator.exposure(estimator.onset)
+        columns = slice(self._damage.sum())
+        estimator.effects[:, :states, columns] *= share[:, None, None]
+        estimator.effects[:, states:, columns] *= damaged[:, None, None]
+        regression.jacobian[..., columns] = estimator.respond(estimator.effects[..., columns])
+        fresh = Regression(regression.residual, regression.jacobian, regression.log_determinant)
+        return fresh, np.empty(0), None
+
+    def _onset_profile(self, whole: Quadratic, onsets: np.ndarray) -> np.ndarray:
+        """χ² at each rival onset. The faults' columns hold only near the present one."""
+        estimator, count = self.estimator, len(self.estimator.values)
+        near = np.abs(onsets - estimator.onset) < 0.1 * (estimator.record.time[-1] - estimator.onset)
+        resized = ~self._damage | (estimator.values != estimator.start)
+        return np.array(
+            [
+                self._with_prior(whole.given(count, count + index)).least(
+                    resized if is_near else ~self._damage
+                )
+                for index, is_near in enumerate(near)
+            ]
+        )
+
+    def _improve(self, rough: bool = False) -> Pass:
+        estimator, count = self.estimator, len(self.estimator.values)
+        estimator.rate_limits = not rough
+        regression, onsets, effects = self._linearise()
+        whole = regression.quadratic
+        misfit, timing, extra = whole.first(count), None, np.zeros(1)
+        if effects is not None:
+            moved = int(self._onset_profile(whole, onsets).argmin())
+            misfit, extra = whole.given(count, count + moved), effects[..., moved]
+        loose = self._step(misfit, None)
+        shift = 0 if effects is None else regression.jacobian[..., count + moved]
+        self._colour = colour_of(regression.after(loose) + shift)
+        whole = regression.discounted(self._colour)
+        misfit = whole.first(count)
+        before = self._with_prior(misfit).constant
+        if effects is not None:
+            timing = onset.interval(onsets, self._onset_profile(whole, onsets), moved)
+            misfit, estimator.onset = whole.given(count, count + moved), timing.estimate
+
+        allowed, selection = self.model_error, self._selection(misfit)
+        chosen = selection.search([frozenset(), self.chosen, self._prominent(loose)])
+        gain = before - self._with_prior(misfit).at(step := self._step(misfit, chosen))
+        if not rough:
+            self._size_model_error(misfit, chosen)
+        if self.model_error != allowed:
+            selection = self._selection(misfit)
+            chosen = selection.search([frozenset(), chosen])
+            step = self._step(misfit, chosen)
+        if rough and chosen:  # choosing among faults needs a linearisation near the truth
+            step = loose
+        unsettled = estimator.take(step, extra, noise_passes=2)
+        settled = chosen == self.chosen and gain < _SETTLED_MISFIT and unsettled < _SETTLED_NOISE
+        self.chosen = chosen
+        residual, jacobian = regression.after(step) + shift, regression.jacobian[..., :count]
+        return Pass(selection, chosen, timing, residual, jacobian, settled)
+
+    def _settle(self, progress: Progress) -> Pass:
+        for done in range(_MOST_PASSES):
+            last = self._improve()
+            progress(min(_ROUGH_PASSES + done + 1, _USUAL_PASSES) / (_USUAL_PASSES + 2))
+            if last.settled:
+                break
+        # Damage that was found only in the last pass has no onset but the scan's.
+        return self._improve() if last.chosen and last.onset is None else last
+
+    def _swapped(self, ours: int, twin: int, to_beat: float) -> tuple[Selection, Faults]:
+        """Move a fault's size to its twin and refit, with the onset and the noise as they are."""
+        estimator, faults = self.estimator, self.suspects.faults
+        old, new = faults[ours].parameter, faults[twin].parameter
+        values, healthy = estimator.values.copy(), estimator.start
+        left = (1 - abs(values[old] - healthy[old])) * (1 - abs(values[new] - healthy[new]))
+        values[old], values[new] = healthy[old], left if healthy[new] else 1 - left
+        estimator.values, chosen = values, self.chosen - {ours} | {twin}
+        for done in range(3):
+            misfit = estimator.linearise().discounted(self._colour)
+            rival = self._selection(misfit, barred=ours)
+            chosen = rival.search([chosen, frozenset([twin])])
+            estimator.take(self._step(misfit, chosen), noise_passes=0)
+            if twin not in chosen or rival.score(chosen) < to_beat - _HOPELESS * 10 ** (1 - done):
+                break
+        return rival, chosen
+
+    def _twins(self) -> list[tuple[int, int]]:
+        """Each large fault that is chosen, with each other that could have cost the same power."""
+        departure, faults = self.estimator.values - self.estimator.start, self.suspects.faults
+        large = [i for i in sorted(self.chosen) if abs(departure[faults[i].parameter]) > _LINEAR_UP_TO]
+        pairs = ((i, j) for group in self.suspects.twins for i in large if i in group for j in group)
+        jammed = {faults[i].also[0] for i in self.chosen if faults[i].also}
+        return sorted({(i, j) for i, j in pairs if i != j and faults[j].parameter not in jammed})
+
+    def run(self, progress: Progress) -> tuple[Pass, dict[Faults, Selection]]:
+        """The last pass, and every likely set with the selection that knows it best.
+
+        Faults that multiply each other are far from linear across a swap, so each such swap is
+        flown in its own right.
+        """
+        estimator = self.estimator
+        for done in range(_ROUGH_PASSES):
+            self._improve(rough=True)
+            progress((done + 1) / (_USUAL_PASSES + 2))
+        for may_restart in (True, False):
+            last = self._settle(progress)
+            found = dict.fromkeys(last.selection.scores, last.selection)
+            kept, best = estimator.snapshot(), last.selection.score(last.chosen)
+            for ours, twin in self._twins():
+                rival, chosen = self._swapped(ours, twin, best)
+                if may_restart and rival.score(chosen) > best + _CLEARLY_BETTER:
+                    self.chosen = chosen
+                    break
+                found |= {each: rival for each in rival.scores if twin in each}
+                estimator.restore(kept)
+            else:
+                break
+        return last, found
