@@ -15,13 +15,16 @@ from jaxsim.checks import InputError
 from jaxsim.control.autopilot import make_autopilot
 from jaxsim.control.inputs import make_inputs
 from jaxsim.files.aircraft_file import load_aircraft
+from jaxsim.files.log_file import load_log
 from jaxsim.files.profiles import load_events
 from jaxsim.files.scenario import load_scenario
 from jaxsim.flight.channels import observe
 from jaxsim.flight.rollout import rollout, rollout_batch, step
 from jaxsim.flight.sensors import measure
 from jaxsim.flight.state import Status, make_state
+from jaxsim.identification.design import design_inputs
 from jaxsim.identification.diagnosis import identify
+from jaxsim.identification.fitting import fit
 from jaxsim.physics.atmosphere import atmosphere
 from jaxsim.physics.controls import Controls, make_controls
 from jaxsim.physics.environment import make_environment
@@ -35,11 +38,14 @@ __all__ = [
     "atmosphere",
     "coefficients",
     "configure",
+    "design_inputs",
     "envelope",
+    "fit",
     "identify",
     "linearize",
     "load_aircraft",
     "load_events",
+    "load_log",
     "load_scenario",
     "make_autopilot",
     "make_controls",

@@ -8,7 +8,7 @@ import typer
 
 from jaxsim.analysis.trim import NoTrimError
 from jaxsim.checks import InputError
-from jaxsim.cli import catalogue, envelope, fly, steady
+from jaxsim.cli import catalogue, envelope, estimate, fly, steady
 from jaxsim.runtime import configure
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app.command("inspect")(catalogue.inspect)
 app.command("trim")(steady.about_a_trim(steady.report_trim))
 app.command("modes")(steady.about_a_trim(steady.report_modes))
 app.command("envelope")(envelope.sweep)
+app.command("identify")(estimate.identify)
+app.command("fit")(estimate.fit)
 app.command("list")(catalogue.list_bundled)
 
 

@@ -13,10 +13,9 @@ from jaxsim.checks import InputError
 from jaxsim.identification.estimator import Instruments, Interval, Progress, make_subject
 from jaxsim.identification.log import Log, make_logs
 from jaxsim.identification.noise import roughness
-from jaxsim.identification.onset import leftover_step
 from jaxsim.identification.record import make_record, output_names
 from jaxsim.identification.search import MODEL_ERRORS, Pass, Search
-from jaxsim.identification.selection import Fault, Posterior, Selection, posterior
+from jaxsim.identification.selection import Fault, Posterior, Selection, interval_of, posterior
 
 _WORTH_NAMING = 0.05  # probability of a fault
 _CLEAR_STEP = 60.0  # χ²
@@ -51,16 +50,6 @@ class Diagnosis:
     fitted: dict[str, np.ndarray]  # each sample as predicted from those before it
 
 
-def _interval(
-    estimate: float, samples: np.ndarray, weights: np.ndarray, low: float, high: float
-) -> Interval:
-    ends = np.quantile(samples, [0.025, 0.975], weights=weights, method="inverted_cdf")
-    # A loss of exactly 1 is common, and no quantile would ever reach it.
-    near = 0.1 * (ends[1] - ends[0])
-    ends = np.where(np.abs(ends - (low, high)) <= near, (low, high), ends)
-    return Interval(float(estimate), float(min(ends[0], estimate)), float(max(ends[1], estimate)))
-
-
 def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Interval]:
     """By fault, on the parameter's own scale."""
     samples, weights, sizes = np.vstack(found.samples), np.concatenate(found.weights), {}
@@ -73,14 +62,14 @@ def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Inter
                 np.full(len(w), index in s) for s, w in zip(found.sets, found.weights, strict=True)
             ]
             given = weights * np.concatenate(holds)
-            size = _interval(np.average(samples[:, column], 0, given), samples[:, column], given, *bounds)
+            size = interval_of(np.average(samples[:, column], 0, given), samples[:, column], given, *bounds)
         else:
-            size = _interval(found.best[column], samples[:, column], weights, *bounds)
+            size = interval_of(found.best[column], samples[:, column], weights, *bounds)
             added = found.sets[0] | {index}
             if index not in found.sets[0] and best.possible(added):
                 # Not seen is not zero: give the most that could have gone unseen.
                 drawn, odds = best.draw(added)
-                hidden = _interval(0, drawn[:, column], odds, *bounds)
+                hidden = interval_of(0, drawn[:, column], odds, *bounds)
                 size = size._replace(low=min(size.low, hidden.low), high=max(size.high, hidden.high))
         healthy = search.suspects.parameters[column].start
         sizes[fault.name] = Interval(*(healthy + value for value in size))
@@ -110,9 +99,8 @@ def _ambiguous(found: Posterior, faults: Sequence[Fault]) -> list[list[str]]:
 
 def _doubts(search: Search, last: Pass) -> list[str]:
     estimator, doubts = search.estimator, []
-    clearness, node, _ = leftover_step(last.residual, last.jacobian)
-    if clearness > _CLEAR_STEP:
-        time = estimator.record.time[node]
+    if last.leftover > _CLEAR_STEP:
+        time = estimator.record.time[last.leftover_node]
         doubts.append(f"something changes near {time:.1f} s that no damage looked for accounts for")
     misfit = np.sqrt(estimator.noise.readings) / roughness(estimator.aircraft, estimator.record)
     names = np.array(output_names(estimator.aircraft))[misfit > _MOST_MISFIT]
@@ -120,8 +108,8 @@ def _doubts(search: Search, last: Pass) -> list[str]:
         doubts.append(f"the model cannot follow {', '.join(names)}: check units and signs")
     if search.model_error == MODEL_ERRORS[-1]:
         doubts.append("the aircraft file's numbers would have to be off by about 30 % or more")
-    if len(last.chosen) > _MOST_FAULTS:
-        doubts.append(f"it would take {len(last.chosen)} faults at once")
+    if len(search.chosen) > _MOST_FAULTS:
+        doubts.append(f"it would take {len(search.chosen)} faults at once")
     return doubts
 
 
@@ -144,8 +132,7 @@ def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) 
     """
     progress = progress or (lambda _: None)
     record = make_record(aircraft, _joined(make_logs(aircraft, log)))
-    search = Search(make_subject(aircraft), record)
-    last, selections = search.run(progress)
+    search, last, selections = Search(make_subject(aircraft), record).run(progress)
     doubts = _doubts(search, last)
     found, faults, estimator = posterior(selections), search.suspects.faults, search.estimator
     sizes = _sizes(search, found, selections[found.sets[0]])

@@ -5,12 +5,14 @@ the log, which keeps an unstable aircraft from diverging and allows for turbulen
 linearises about the flight that the pass before predicted, at every node at once.
 """
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from scipy import linalg
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
@@ -131,10 +133,29 @@ class Estimator:
     def nodes(self, onset: float) -> Node:
         return Node(self.flight, self.record.drive, *self.exposure(onset))  # type: ignore[arg-type]
 
+    def _derivatives(self, onset: float, inner: int, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
+        """In the first `inner` of the states and the gust's draws, then in the wanted rows."""
+        numbers, others = self.numbers(self.values), self.flight.shape[1] + GUST_DRAWS
+        directions = linalg.block_diag(wanted, np.eye(inner, others))
+        values, slopes = self.model.linearise(numbers, self.nodes(onset), directions)
+        if not (np.isfinite(values).all() and np.isfinite(slopes.sum())):
+            raise self._lost()
+        slopes[self._last, : self.flight.shape[1]] = 0
+        return values, slopes[..., len(wanted) :], slopes[..., : len(wanted)]
+
     def evaluate(self, onset: float) -> np.ndarray:
         """Each node's change of state, then its outputs, were the damage to start at `onset`."""
-        nowhere = np.zeros((1, len(self.model.numbers) + self.flight.shape[1] + GUST_DRAWS))
-        return self.model.linearise(self.numbers(self.values), self.nodes(onset), nowhere)[0]
+        return self._derivatives(onset, 1, self._to_numbers[:0])[0]
+
+    def _compare(self, values: np.ndarray) -> None:
+        states = self.flight.shape[1]
+        self.outputs = values[:, states:] + self.biases
+        reached = self.flight + values[:, :states]
+        reached[self._last] = np.roll(self._guess, -1, 0)[self._last]
+        misfit = np.nan_to_num(self.record.measured - self.outputs)
+        misfit[:, self._wraps] = (misfit[:, self._wraps] + math.pi) % (2 * math.pi) - math.pi
+        # As changes of the model, like the columns: a misfit is an output that falls short.
+        self._misfit = np.hstack([reached - np.roll(self.flight, -1, 0), -misfit])
 
     def linearise(self, extra: np.ndarray | None = None) -> Regression:
         """The innovations at the present values, and their derivatives in every parameter.
@@ -142,34 +163,34 @@ class Estimator:
         Any `extra` effects become further columns.
         """
         states, moving = self.flight.shape[1], self._to_numbers.any(1)
-        numbers, inner = self.numbers(self.values), states + GUST_DRAWS
-        directions = np.zeros((inner + moving.sum(), len(numbers) + inner))
-        directions[:inner, len(numbers) :] = np.eye(inner)
-        directions[inner:, : len(numbers)] = self._to_numbers[moving]
-        values, slopes = self.model.linearise(numbers, self.nodes(self.onset), directions)
-        if not (np.isfinite(values).all() and np.isfinite(slopes.sum())):
-            raise self._lost()
-
-        going = ~self._last[:, None, None]
-        self._transition = (slopes[:, :states, :states] + np.eye(states)) * going
-        self._observation = slopes[:, states:, :states].astype(float)
-        self._gusts = slopes[:, :states, states:inner].astype(float) * going
-        self.outputs = values[:, states:] + self.biases
-
-        reached = self.flight + values[:, :states]
-        reached[self._last] = np.roll(self._guess, -1, 0)[self._last]
-        misfit = np.nan_to_num(self.record.measured - self.outputs)
-        misfit[:, self._wraps] = (misfit[:, self._wraps] + math.pi) % (2 * math.pi) - math.pi
-        # As changes of the model, like the columns: a misfit is an output that falls short.
-        self._misfit = np.hstack([reached - np.roll(self.flight, -1, 0), -misfit])
+        values, inner, effects = self._derivatives(
+            self.onset, states + GUST_DRAWS, self._to_numbers[moving]
+        )
+        self._compare(values)
+        self._transition = inner[:, :states, :states] + np.eye(states) * ~self._last[:, None, None]
+        self._observation = inner[:, states:, :states].astype(float)
+        self._gusts = inner[:, :states, states:].astype(float)
         self.effects = np.zeros((*values.shape, len(moving)), np.float32)
-        self.effects[..., moving] = slopes[..., inner:]
+        self.effects[..., moving] = effects
         self.effects[:, states:, ~moving] = self._to_biases[~moving].T
-        self.effects[self._last, :states] = 0
         self._filter = self._new_filter()
         effects = self.effects if extra is None else np.concatenate([self.effects, extra], -1)
+        return self._regression(self.respond(effects))
+
+    def refresh(self, regression: Regression, columns: np.ndarray) -> Regression:
+        """As `linearise`, with the flight, the filter and all but the given columns kept.
+
+        The χ² of two sets of values can then be compared to well within 1.
+        """
+        values, _, effects = self._derivatives(self.onset, 0, self._to_numbers[columns])
+        self._compare(values)
+        jacobian = regression.jacobian.copy()
+        jacobian[..., columns] = self.respond(effects)
+        return self._regression(jacobian)
+
+    def _regression(self, jacobian: np.ndarray) -> Regression:
         residual = self.respond(self._misfit[..., None])[..., 0]
-        return Regression(residual, self.respond(effects), self._filter.log_determinant)
+        return Regression(residual, jacobian, self._filter.log_determinant)
 
     def _new_filter(self) -> Filter:
         covariance = self.noise.process_covariance(self._gusts)
@@ -207,11 +228,11 @@ class Estimator:
         attitude /= np.linalg.norm(attitude, axis=1, keepdims=True)
         return unsettled
 
-    def snapshot(self) -> tuple[np.ndarray, ...]:
-        return self.values, self.flight, self.outputs
-
-    def restore(self, snapshot: tuple[np.ndarray, ...]) -> None:
-        self.values, self.flight, self.outputs = snapshot
+    def fork(self) -> "Estimator":
+        """A copy to try something on."""
+        other = copy.copy(self)
+        other.noise = copy.copy(self.noise)
+        return other
 
     def by_channel(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs that the log has, with their time."""

@@ -8,11 +8,12 @@ import numpy as np
 from jaxsim.checks import InputError
 from jaxsim.identification.model import Subject
 from jaxsim.identification.parameters import Parameter, catalogue
-from jaxsim.identification.record import Record
+from jaxsim.identification.record import MOTION, Record
 from jaxsim.identification.selection import Fault
 from jaxsim.physics.terms import TermAerodynamics
 
 MOST_FAULTS = 80
+_LEAST_WEAKENING = 0.05  # a healthy actuator, or a rough command sampled slowly, can cost less
 _MASS = ("mass", "inertia.xx", "inertia.yy", "inertia.zz")
 _AIRFOILS = ("sections.*.lift_slope", "sections.*.cd0", "sections.*.zero_lift")
 
@@ -33,6 +34,7 @@ def suspects(subject: Subject, record: Record) -> Suspects:
     def add(name: str, key: str, also: tuple[int, float] | None = None) -> None:
         parameter = known[f"damage.{key}"]
         low, high = parameter.low - parameter.start, parameter.high - parameter.start
+        high -= _LEAST_WEAKENING * key.startswith("efficiency")
         faults.append(Fault(name, len(parameters), low, high, also))
         parameters.append(parameter)
 
@@ -55,10 +57,11 @@ def suspects(subject: Subject, record: Record) -> Suspects:
             f"{MOST_FAULTS}: give it sections, or fewer strips"
         )
     index_of = {fault.name: index for index, fault in enumerate(faults)}
-    twins = [
-        frozenset(index_of[n] for n in (*s.sections, f"{s.name}.efficiency") if n in index_of)
-        for s in aircraft.surfaces
-    ]
+    twins = []
+    for surface, readings in zip(aircraft.surfaces, record.measured.T[len(MOTION) :], strict=True):
+        # A measured angle tells a weak actuator from a missing piece.
+        unseen = [] if np.isfinite(readings).any() else [f"{surface.name}.efficiency"]
+        twins.append(frozenset(index_of[n] for n in (*surface.sections, *unseen) if n in index_of))
     return Suspects(parameters, faults, [group for group in twins if len(group) > 1])
 
 

@@ -21,7 +21,7 @@ from jaxsim.flight.integrators import INTEGRATORS, mean_slope
 from jaxsim.flight.state import State
 from jaxsim.identification.record import Drive, output_names
 from jaxsim.math.rotations import Quaternion
-from jaxsim.math.scalars import Scalar
+from jaxsim.math.scalars import Scalar, clip
 from jaxsim.math.trees import row
 from jaxsim.math.vectors import Vec3
 from jaxsim.physics import actuators
@@ -157,7 +157,9 @@ def _step(
     distance, span = motion.velocity.norm() * drive.step, aircraft.reference.span
     air: Any = _AIR.turbulence
     stirred = advance_eddies(air, eddies, draws, -motion.position.z, distance, span)
-    midway = jax.tree.map(lambda a, b: a + 0.5 * (b - a), eddies, stirred)
+    # A simulated flight holds its gusts through each step as it does its commands: both are late.
+    middle = 0.5 - clip(lax.stop_gradient(subject.command_delay) / drive.step, 0.0, 0.5)
+    midway = jax.tree.map(lambda a, b: a + middle * (b - a), eddies, stirred)
     during = Dynamics(aircraft, _blended(*conditions, node.share), _AIR, midway)
     slope = mean_slope(
         INTEGRATORS["rk4"],

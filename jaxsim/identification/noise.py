@@ -86,6 +86,10 @@ class Noise:
         """m/s, root mean square."""
         return float(np.sqrt(self.variances[-1]))
 
+    def assume_still_air(self, readings: np.ndarray) -> None:
+        """Take these standard deviations for the sensors, and the least for all else."""
+        self.variances = np.append(readings**2, self._least[self._outputs :])
+
     def process_covariance(self, gusts: np.ndarray) -> np.ndarray:
         """Of each step. `gusts` is (nodes, states, draws): what the air's draws do to it."""
         diagonal = self.wander * self._record.drive.step[:, None] + self._unsampled

@@ -75,12 +75,11 @@ def interval(onsets: np.ndarray, misfit: np.ndarray, best: int) -> Interval:
     return Interval(*(float(onsets[index]) for index in (best, *ends)))
 
 
-def leftover_step(residual: np.ndarray, jacobian: np.ndarray) -> tuple[float, int, int]:
-    """The clearest step in any one column that the residual still holds: χ², node and column."""
+def leftover_step(residual: np.ndarray, jacobian: np.ndarray) -> tuple[float, int]:
+    """The clearest step in any one column that the residual still holds: χ² and node."""
     pull = np.einsum("koc,ko->kc", jacobian, residual).cumsum(0)
     weight = np.einsum("koc,koc->kc", jacobian, jacobian).cumsum(0)
     share = weight / (weight[-1] + 1e-300)
     variance = weight * (1 - share)
     clear = (pull - share * pull[-1]) ** 2 / (variance + 1e-3 * weight[-1] + 1e-300)
-    node, column = np.unravel_index(clear.argmax(), clear.shape)
-    return float(clear.max()), int(node), int(column)
+    return float(clear.max()), int(clear.max(1).argmax())

@@ -13,6 +13,7 @@ from jaxsim.checks import InputError, Schema, located, require_known
 from jaxsim.identification.model import Subject
 
 MOST_PARAMETERS = 200
+_DEFAULT_SPREAD = 3.0  # times a parameter's size: it only reins in what a log cannot show
 _INERTIA = {"xx": (0,), "yy": (4,), "zz": (8,), "xy": (1, 3), "xz": (2, 6), "yz": (5, 7)}
 _POSITIVE = ("mass", "lag", "rate_limit", "area", "chord", "span", "xx", "yy", "zz", "lift_slope")
 _FRACTIONS = ("section_loss", "efficiency", "thrust_factor", "hard_failure", "held")
@@ -34,6 +35,14 @@ class Parameter(NamedTuple):
     leaf: int | None = None  # among the subject's leaves
     entries: tuple[int, ...] = ()  # in the flattened leaf, or among the outputs
     sign: float = 1.0  # of the entries, against the parameter
+    given: float = 0.0  # its value in the subject
+
+    @property
+    def size(self) -> float:
+        """How large a change in it would be."""
+        if math.isfinite(self.high - self.low):
+            return self.high - self.low
+        return abs(self.start) if self.low > 0 else max(abs(self.start), 0.1)
 
 
 class Freedom(Schema):
@@ -107,7 +116,7 @@ def catalogue(subject: Subject, tables: bool = False) -> dict[str, Parameter]:
             sign = -1.0 if len(entries) > 1 else 1.0  # the tensor holds a product's negative
             value = sign * float(values.flat[entries[0]]) + 0.0
             low, high = _bounds(subject, label, value)
-            found[label] = Parameter(label, value, low, high, math.inf, leaf, entries, sign)
+            found[label] = Parameter(label, value, low, high, math.inf, leaf, entries, sign, value)
     return found
 
 
@@ -128,6 +137,14 @@ def choose(subject: Subject, free: Any) -> list[Parameter]:
     if not 0 < len(chosen) <= MOST_PARAMETERS:
         raise InputError(f"{len(chosen)} parameters are free: free 1 to {MOST_PARAMETERS}")
     return list(chosen.values())
+
+
+def with_priors(parameters: list[Parameter]) -> list[Parameter]:
+    """With a wide prior for each that has none."""
+    return [
+        each._replace(spread=each.spread if each.spread < math.inf else _DEFAULT_SPREAD * each.size)
+        for each in parameters
+    ]
 
 
 def _checked(parameter: Parameter, start_is_given: bool) -> Parameter:

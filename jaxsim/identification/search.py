@@ -1,5 +1,6 @@
 """The passes that settle which faults are there, their sizes and their onset."""
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _USUAL_MODEL_ERROR = 0.05
 _MOST_PASSES = 14
 _USUAL_PASSES = 8
 _ROUGH_PASSES = 3  # with every fault free, and without the actuators' rate limits
+_SUSPICIOUS_STEP = 30.0  # χ²
 _CLEARLY_BETTER = 3.0  # in log probability
 _LINEAR_UP_TO = 0.1  # size of a fault
 _HOPELESS = 100.0  # in log probability, below the best set
@@ -32,11 +34,9 @@ _SETTLED_MISFIT = 2.0  # χ² that a pass still gains
 
 
 class Pass(NamedTuple):
-    selection: Selection
-    chosen: Faults
     onset: Interval | None
-    residual: np.ndarray  # (nodes, outputs), whitened, after the step
-    jacobian: np.ndarray
+    leftover: float  # χ² of the clearest step that is still in the residual
+    leftover_node: int
     settled: bool
 
 
@@ -56,7 +56,13 @@ class Search:
 
     def _allow(self, model_error: float) -> None:
         self.model_error = model_error
+        self.estimator.spread = self.estimator.spread.copy()  # a fork shares the old one
         self.estimator.spread[self._errors] = model_error * self._sizes
+
+    def _fork(self) -> "Search":
+        other = copy.copy(self)
+        other.estimator = self.estimator.fork()
+        return other
 
     def _with_prior(self, misfit: Quadratic) -> Quadratic:
         estimator = self.estimator
@@ -154,14 +160,13 @@ class Search:
             timing = onset.interval(onsets, self._onset_profile(whole, onsets), moved)
             misfit, estimator.onset = whole.given(count, count + moved), timing.estimate
 
-        allowed, selection = self.model_error, self._selection(misfit)
-        chosen = selection.search([frozenset(), self.chosen, self._prominent(loose)])
+        allowed = self.model_error
+        chosen = self._selection(misfit).search([frozenset(), self.chosen, self._prominent(loose)])
         gain = before - self._with_prior(misfit).at(step := self._step(misfit, chosen))
         if not rough:
             self._size_model_error(misfit, chosen)
         if self.model_error != allowed:
-            selection = self._selection(misfit)
-            chosen = selection.search([frozenset(), chosen])
+            chosen = self._selection(misfit).search([frozenset(), chosen])
             step = self._step(misfit, chosen)
         if rough and chosen:  # choosing among faults needs a linearisation near the truth
             step = loose
@@ -169,7 +174,8 @@ class Search:
         settled = chosen == self.chosen and gain < _SETTLED_MISFIT and unsettled < _SETTLED_NOISE
         self.chosen = chosen
         residual, jacobian = regression.after(step) + shift, regression.jacobian[..., :count]
-        return Pass(selection, chosen, timing, residual, jacobian, settled)
+        leftover = onset.leftover_step(residual, jacobian) if not rough else (0.0, 0)
+        return Pass(timing, *leftover, settled)
 
     def _settle(self, progress: Progress) -> Pass:
         for done in range(_MOST_PASSES):
@@ -178,54 +184,77 @@ class Search:
             if last.settled:
                 break
         # Damage that was found only in the last pass has no onset but the scan's.
-        return self._improve() if last.chosen and last.onset is None else last
+        return self._improve() if self.chosen and last.onset is None else last
 
-    def _swapped(self, ours: int, twin: int, to_beat: float) -> tuple[Selection, Faults]:
+    def _swap(self, regression: Regression, ours: int, twin: int, to_beat: float) -> Selection:
         """Move a fault's size to its twin and refit, with the onset and the noise as they are."""
         estimator, faults = self.estimator, self.suspects.faults
         old, new = faults[ours].parameter, faults[twin].parameter
         values, healthy = estimator.values.copy(), estimator.start
         left = (1 - abs(values[old] - healthy[old])) * (1 - abs(values[new] - healthy[new]))
         values[old], values[new] = healthy[old], left if healthy[new] else 1 - left
-        estimator.values, chosen = values, self.chosen - {ours} | {twin}
+        estimator.values, self.chosen = values, self.chosen - {ours} | {twin}
+        moves_surface = healthy[old] or healthy[new]  # an efficiency, so the flight changes too
         for done in range(3):
-            misfit = estimator.linearise().discounted(self._colour)
+            fresh = (
+                estimator.linearise()
+                if moves_surface
+                else estimator.refresh(regression, self._damage)
+            )
+            misfit = fresh.discounted(self._colour)
             rival = self._selection(misfit, barred=ours)
-            chosen = rival.search([chosen, frozenset([twin])])
-            estimator.take(self._step(misfit, chosen), noise_passes=0)
-            if twin not in chosen or rival.score(chosen) < to_beat - _HOPELESS * 10 ** (1 - done):
+            self.chosen = rival.search([self.chosen, frozenset([twin])])
+            step = self._step(misfit, self.chosen)
+            if moves_surface:
+                estimator.take(step, noise_passes=0)
+            else:
+                estimator.values = estimator.values + step
+            hopeless = rival.score(self.chosen) < to_beat - _HOPELESS * 10 ** (1 - done)
+            if hopeless or twin not in self.chosen:
                 break
-        return rival, chosen
+        return rival
 
     def _twins(self) -> list[tuple[int, int]]:
         """Each large fault that is chosen, with each other that could have cost the same power."""
         departure, faults = self.estimator.values - self.estimator.start, self.suspects.faults
-        large = [i for i in sorted(self.chosen) if abs(departure[faults[i].parameter]) > _LINEAR_UP_TO]
+        large = [i for i in self.chosen if abs(departure[faults[i].parameter]) > _LINEAR_UP_TO]
         pairs = ((i, j) for group in self.suspects.twins for i in large if i in group for j in group)
-        jammed = {faults[i].also[0] for i in self.chosen if faults[i].also}
+        jammed = {also[0] for i in self.chosen if (also := faults[i].also)}
         return sorted({(i, j) for i, j in pairs if i != j and faults[j].parameter not in jammed})
 
-    def run(self, progress: Progress) -> tuple[Pass, dict[Faults, Selection]]:
-        """The last pass, and every likely set with the selection that knows it best.
+    def _weigh(self) -> tuple[dict[Faults, Selection], "Search | None"]:
+        """Every likely set with the selection that knows it best, and any search that does better.
 
         Faults that multiply each other are far from linear across a swap, so each such swap is
         flown in its own right.
         """
-        estimator = self.estimator
+        regression = self.estimator.linearise()
+        selection = self._selection(regression.discounted(self._colour))
+        best = selection.score(selection.search([frozenset(), self.chosen]))
+        found, better, to_beat = dict.fromkeys(selection.scores, selection), None, best
+        for ours, twin in self._twins():
+            trial = self._fork()
+            rival = trial._swap(regression, ours, twin, best)
+            if twin in trial.chosen:
+                found |= {each: rival for each in {*found, *rival.scores} if twin in each and ours not in each}
+                if rival.score(trial.chosen) > to_beat + _CLEARLY_BETTER:
+                    better, to_beat = trial, rival.score(trial.chosen)
+        return found, better
+
+    def run(self, progress: Progress) -> tuple["Search", Pass, dict[Faults, Selection]]:
+        """The search that came out best, its last pass, and the likely sets of faults."""
         for done in range(_ROUGH_PASSES):
             self._improve(rough=True)
             progress((done + 1) / (_USUAL_PASSES + 2))
-        for may_restart in (True, False):
-            last = self._settle(progress)
-            found = dict.fromkeys(last.selection.scores, last.selection)
-            kept, best = estimator.snapshot(), last.selection.score(last.chosen)
-            for ours, twin in self._twins():
-                rival, chosen = self._swapped(ours, twin, best)
-                if may_restart and rival.score(chosen) > best + _CLEARLY_BETTER:
-                    self.chosen = chosen
-                    break
-                found |= {each: rival for each in rival.scores if twin in each}
-                estimator.restore(kept)
-            else:
-                break
-        return last, found
+        search, last = self, self._settle(progress)
+        if self.chosen and last.leftover > _SUSPICIOUS_STEP:  # the onset may be stuck elsewhere
+            trial = self._fork()
+            trial.estimator.onset = float(self.estimator.record.time[last.leftover_node])
+            trial._improve(rough=True)
+            if (other := trial._settle(progress)).leftover < last.leftover / 2:
+                search, last = trial, other
+        found, better = search._weigh()
+        if better is not None:
+            search, last = better, better._settle(progress)
+            found, _ = search._weigh()
+        return search, last, found

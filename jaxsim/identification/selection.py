@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
+from jaxsim.identification.estimator import Interval
 from jaxsim.identification.regression import Quadratic
 
 Faults = frozenset[int]
@@ -75,6 +76,17 @@ def draw_within(
         normal[:, axis] = np.where(flip, -drawn, drawn)
         log_weights += b + np.log(share)
     return (mean + (normal @ root.T)[:, np.argsort(order)]).clip(low, high), log_weights
+
+
+def interval_of(
+    estimate: float, samples: np.ndarray, weights: np.ndarray, low: float, high: float
+) -> Interval:
+    """The central 95 % of weighted samples, which lie from `low` to `high`."""
+    ends = np.quantile(samples, [0.025, 0.975], weights=weights, method="inverted_cdf")
+    # A loss of exactly 1 is common, and no quantile would ever reach it.
+    near = 0.1 * (ends[1] - ends[0])
+    ends = np.where(np.abs(ends - (low, high)) <= near, (low, high), ends)
+    return Interval(float(estimate), float(min(ends[0], estimate)), float(max(ends[1], estimate)))
 
 
 class Selection:

@@ -1,0 +1,164 @@
+"""`jaxsim identify` and `jaxsim fit`."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import Progress as Bar
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.checks import InputError, located, require_known
+from jaxsim.cli import findings
+from jaxsim.cli.options import AsJson, DamageModel, Plot
+from jaxsim.cli.printing import print_json
+from jaxsim.files.aircraft_file import files_of, load_aircraft
+from jaxsim.files.fitted_file import with_values, write_aircraft
+from jaxsim.files.log_file import load_log
+from jaxsim.files.reading import GEOMETRY, find_file, read_data
+from jaxsim.files.writing import staged
+from jaxsim.identification import diagnosis, fitting
+from jaxsim.identification.estimator import Progress, make_subject
+from jaxsim.identification.log import Log
+from jaxsim.identification.parameters import choose
+
+_OPTIMIZERS = ("gauss-newton", "adam", "adabelief", "rmsprop")
+_LEARNING_RATE = 0.03  # of a parameter's size
+
+Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="Flight logs, as CSV.")]
+Flown = Annotated[str, typer.Option("--aircraft", help="A bundled name, or a file.")]
+MappingFile = Annotated[
+    Path | None, typer.Option(help="A file of the columns' names, units, signs and offsets.")
+]
+Start = Annotated[float, typer.Option(help="Use the logs from this time, in s.", show_default=False)]
+End = Annotated[float, typer.Option(help="Use the logs up to this time, in s.", show_default=False)]
+
+
+@contextlib.contextmanager
+def _progress(label: str) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Compiling", total=None)
+        yield lambda share: bar.update(task, description=label, total=1, completed=share)
+
+
+def _inputs(aircraft: str, *others: Path | None) -> list[Path]:
+    return [*files_of(find_file("aircraft", aircraft, GEOMETRY)), *filter(None, others)]
+
+
+def _logs(model: Aircraft, paths: list[Path], mapping: Path | None, *span: float) -> list[Log]:
+    return [load_log(model, path, mapping).between(*span) for path in paths]
+
+
+def _plots(plot: Path | None) -> Any:
+    if plot is None:
+        return None
+    from jaxsim.files import plots, report_plots  # slow to import
+
+    plots.require_picture(plot)
+    return report_plots
+
+
+def identify(
+    logs: Logs,
+    aircraft: Flown,
+    mapping: MappingFile = None,
+    start: Start = -math.inf,
+    end: End = math.inf,
+    damage_model: DamageModel = "default",
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find what broke, how badly, when, and how sure that is."""
+    model, plots = load_aircraft(aircraft, damage_model=damage_model), _plots(plot)
+    loaded = _logs(model, logs, mapping, start, end)
+    with staged([plot], _inputs(aircraft, mapping, *logs)) as (draft,):
+        with _progress("Identifying") as progress:
+            found = diagnosis.identify(model, loaded, progress=progress)
+        if draft:
+            title = f"{logs[0].name}: {findings.headline(found)}"
+            plots.diagnosis_figure(model, found, title).savefig(draft)
+    if as_json:
+        print_json(findings.diagnosis_json(found, loaded))
+    else:
+        findings.print_diagnosis(found, loaded)
+
+
+def _freed(model: Aircraft, free: list[str], parameters: Path | None) -> dict[str, Any]:
+    freed = dict.fromkeys(name.strip() for text in free for name in text.split(","))
+    if parameters is not None:
+        with located(parameters):
+            given = read_data(parameters)
+            if not isinstance(given, dict):
+                raise InputError("expected names as keys, as in `Cl.p: {low: -1, high: 0}`")
+            choose(make_subject(model), given)
+        freed |= given
+    if not freed:
+        raise InputError("nothing is free: name parameters with --free, as in --free 'Cl.*'")
+    return freed
+
+
+def _optimizer(name: str) -> Any:
+    require_known("optimizer", name, _OPTIMIZERS)
+    if name == _OPTIMIZERS[0]:
+        return None
+    import optax  # slow to import
+
+    return getattr(optax, name)(_LEARNING_RATE)
+
+
+def fit(
+    logs: Logs,
+    aircraft: Flown,
+    free: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A parameter, or a pattern such as 'Cl.*'. Repeat it."),
+    ] = None,
+    parameters: Annotated[
+        Path | None, typer.Option(help="A file of parameters with their bounds and priors.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the fitted aircraft (.yaml).")] = None,
+    test: Annotated[
+        list[Path] | None,
+        typer.Option(help="A log to score on. Without one, each log's last quarter is kept back."),
+    ] = None,
+    horizon: Annotated[float, typer.Option(help="How far ahead to predict, in s.")] = 5.0,
+    optimizer: Annotated[
+        str, typer.Option(help=f"{', '.join(_OPTIMIZERS)}. Gauss-Newton always finishes.")
+    ] = _OPTIMIZERS[0],
+    mapping: MappingFile = None,
+    start: Start = -math.inf,
+    end: End = math.inf,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit an aircraft's numbers to logs, and score it on data that was not fitted."""
+    model, plots = load_aircraft(aircraft), _plots(plot)
+    freed, source = _freed(model, free or [], parameters), find_file("aircraft", aircraft, GEOMETRY)
+    chosen, area = choose(make_subject(model), freed), float(model.reference.area)
+    if out is not None:
+        with located(out):
+            require_known("file type", out.suffix.lower(), (".yaml", ".yml"))
+        with_values(source, {each.name: each.start for each in chosen}, area)
+    loaded = _logs(model, logs, mapping, start, end)
+    others = _logs(model, test, mapping) if test else None
+    inputs = _inputs(aircraft, mapping, parameters, *logs, *(test or []))
+    with staged([out, plot], inputs) as (out_draft, plot_draft):
+        with _progress("Fitting") as progress:
+            options = {"horizon": horizon, "optimizer": _optimizer(optimizer), "progress": progress}
+            result = fitting.fit(model, loaded, freed, test=others, **options)
+        if out and out_draft:
+            values = {name: found.estimate for name, found in result.parameters.items()}
+            note = f"Fitted to {', '.join(path.name for path in logs)}: {', '.join(values)}."
+            write_aircraft(out_draft, with_values(source, values, area), source, out, note)
+        if plot_draft:
+            title = f"{model.name} on data that was not fitted, {horizon:g} s ahead at most"
+            plots.fit_figure(result, title).savefig(plot_draft)
+    written = [str(path) for path in (out, plot) if path is not None]
+    if as_json:
+        print_json(findings.fit_json(result, loaded) | {"written": written})
+    else:
+        findings.print_fit(result, loaded, written)

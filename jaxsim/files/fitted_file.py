@@ -1,0 +1,92 @@
+"""An aircraft file with fitted numbers in place of its own."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import ruamel.yaml
+
+from jaxsim.checks import InputError, located
+from jaxsim.files.aircraft_format import AircraftFile
+from jaxsim.files.reading import read_data
+
+_DEGREES = 180 / math.pi
+# By a field of the loaded aircraft: its key in the file, and the file's units in one of its own.
+_SURFACE_KEYS = {"lag": ("lag", 1.0), "rate_limit": ("rate_deg_s", _DEGREES)}
+_SECTION_KEYS = {
+    "zero_lift": ("zero_lift_deg", _DEGREES),
+    "stall": ("stall_deg", _DEGREES),
+    **{key: (key, 1.0) for key in ("mass", "lift_slope", "induced_drag", "side_slope")},
+}
+
+
+def _set_term(data: Any, coefficient: str, label: str, value: float) -> None:
+    terms = data["coefficients"][coefficient]
+    if isinstance(term := terms[label], dict):
+        per_deg = term.get("per_deg")
+        terms[label] = term | {"gain": value * (math.radians(per_deg) if per_deg else 1)}
+    else:
+        terms[label] = value
+
+
+def _set_section(data: Any, section: str, field: str, value: float, area: float) -> None:
+    entry = data["sections"][section] = dict(data["sections"][section])  # it may be an alias
+    if field == "cd0":  # loaded as a share of the whole aircraft's drag
+        own = entry.get("area") and "cd0" in entry
+        entry["cd0" if own else "drag_share"] = value * area / entry["area"] if own else value
+        entry.pop("drag_share" if own else "cd0", None)
+    else:
+        key, scale = _SECTION_KEYS[field]
+        entry[key] = value * scale
+
+
+def _set(data: Any, name: str, value: float, area: float) -> None:
+    kind, _, rest = name.partition(".")
+    part, _, field = rest.partition(".")
+    section = data.get("sections", {}).get(part, {"kind": "fuselage"})
+    if name in ("mass", "angular_damping"):
+        data[name] = value
+    elif kind == "inertia":
+        data["inertia"][rest] = value
+    elif kind in (data.get("coefficients") or {}):
+        _set_term(data, kind, rest, value)
+    elif kind == "surfaces" and field in _SURFACE_KEYS:
+        key, scale = _SURFACE_KEYS[field]
+        data["surfaces"][part] = data["surfaces"][part] | {key: value * scale}
+    elif kind == "sections" and section["kind"] != "fuselage" and field in (*_SECTION_KEYS, "cd0"):
+        _set_section(data, part, field, value, area)
+    else:
+        raise InputError(
+            f"{name} has no place of its own in the aircraft file: leave out --out, or free only "
+            "coefficients, mass, inertia, a surface's lag or rate_limit, and the "
+            f"{', '.join(_SECTION_KEYS)} or cd0 of an entry under `sections`"
+        )
+
+
+def with_values(path: Path, values: Mapping[str, float], area: float) -> dict[str, Any]:
+    """The content of a valid aircraft file, with the named parameters set.
+
+    `area` is the aircraft's reference area in m².
+    """
+    data = read_data(path)
+    for key in data.get("coefficients") or {}:
+        data["coefficients"][key] = dict(data["coefficients"][key])
+    with located(path):
+        for name, value in values.items():
+            _set(data, name, float(f"{value:.7g}"), area)
+        AircraftFile.parse(data)
+    return data
+
+
+def write_aircraft(draft: Path, data: dict[str, Any], source: Path, target: Path, note: str) -> None:
+    """Write `draft` as the file that will stand at `target`; `source` is the one it came from."""
+    data = data | {"name": target.stem, "source": f"{data.get('source', '')} {note}".strip()}
+    if data.get("table_file"):
+        tables = (source.parent / data["table_file"]).resolve()
+        data["table_file"] = os.path.relpath(tables, target.resolve().parent)
+    writer = ruamel.yaml.YAML(typ="safe", pure=True)
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.width = 100
+    writer.dump(data, draft)
