@@ -18,6 +18,7 @@ from jaxsim.identification.search import MODEL_ERRORS, Pass, Search
 from jaxsim.identification.selection import Fault, Posterior, Selection, interval_of, posterior
 
 _WORTH_NAMING = 0.05  # probability of a fault
+_SHARE_OF_MODEL_ERROR = 0.3  # that the healthy part of a log cannot take out of a loss
 _CLEAR_STEP = 60.0  # χ²
 _MOST_MISFIT = 2.0  # a sensor's fitted noise over what its readings alone show
 _MOST_FAULTS = 5
@@ -53,6 +54,9 @@ class Diagnosis:
 def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Interval]:
     """By fault, on the parameter's own scale."""
     samples, weights, sizes = np.vstack(found.samples), np.concatenate(found.weights), {}
+    # Where the whole aircraft's numbers are off, so is the share that a section has in them.
+    normal = np.random.default_rng(0).standard_normal(len(weights))
+    scatter = 1 + _SHARE_OF_MODEL_ERROR * search.model_error * normal
     for index, fault in enumerate(search.suspects.faults):
         column, bounds = fault.parameter, (fault.low, fault.high)
         if fault.name.endswith(".jam"):
@@ -64,7 +68,8 @@ def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Inter
             given = weights * np.concatenate(holds)
             size = interval_of(np.average(samples[:, column], 0, given), samples[:, column], given, *bounds)
         else:
-            size = interval_of(found.best[column], samples[:, column], weights, *bounds)
+            drawn = samples[:, column] * (1 if "." in fault.name else scatter)
+            size = interval_of(found.best[column], drawn.clip(*bounds), weights, *bounds)
             added = found.sets[0] | {index}
             if index not in found.sets[0] and best.possible(added):
                 # Not seen is not zero: give the most that could have gone unseen.

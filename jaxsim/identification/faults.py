@@ -31,11 +31,11 @@ def suspects(subject: Subject, record: Record) -> Suspects:
     parameters: list[Parameter] = []
     faults: list[Fault] = []
 
-    def add(name: str, key: str, also: tuple[int, float] | None = None) -> None:
+    def add(name: str, key: str, also: tuple[int, float] | None = None, unseen: bool = False) -> None:
         parameter = known[f"damage.{key}"]
         low, high = parameter.low - parameter.start, parameter.high - parameter.start
         high -= _LEAST_WEAKENING * key.startswith("efficiency")
-        faults.append(Fault(name, len(parameters), low, high, also))
+        faults.append(Fault(name, len(parameters), low, high, also, unseen))
         parameters.append(parameter)
 
     for name, kind in zip(aircraft.sections.names, aircraft.sections.kinds, strict=True):
@@ -43,12 +43,13 @@ def suspects(subject: Subject, record: Record) -> Suspects:
             add(name, f"section_loss.{name}")
     commanded = record.drive.commanded.any(0)
     asked = (record.drive.commanded * record.drive.inputs).any(0)
+    unseen = np.isnan(record.measured[:, len(MOTION) :]).all(0)
     for index, name in enumerate(aircraft.surface_names):
         if asked[index]:
-            add(f"{name}.efficiency", f"efficiency.{name}")
+            add(f"{name}.efficiency", f"efficiency.{name}", unseen=unseen[index])
         if commanded[index]:
             also = (len(parameters) - 1, -1.0) if asked[index] else None
-            add(f"{name}.jam", f"jam_position.{name}", also)
+            add(f"{name}.jam", f"jam_position.{name}", also, unseen[index])
     for engine in aircraft.engines if commanded[-1] else ():
         add(f"{engine.name}.thrust", f"thrust_factor.{engine.name}")
     if not 0 < len(faults) <= MOST_FAULTS:
@@ -58,10 +59,10 @@ def suspects(subject: Subject, record: Record) -> Suspects:
         )
     index_of = {fault.name: index for index, fault in enumerate(faults)}
     twins = []
-    for surface, readings in zip(aircraft.surfaces, record.measured.T[len(MOTION) :], strict=True):
+    for surface, hidden in zip(aircraft.surfaces, unseen, strict=True):
         # A measured angle tells a weak actuator from a missing piece.
-        unseen = [] if np.isfinite(readings).any() else [f"{surface.name}.efficiency"]
-        twins.append(frozenset(index_of[n] for n in (*surface.sections, *unseen) if n in index_of))
+        names = (*surface.sections, *[f"{surface.name}.efficiency"] * int(hidden))
+        twins.append(frozenset(index_of[n] for n in names if n in index_of))
     return Suspects(parameters, faults, [group for group in twins if len(group) > 1])
 
 

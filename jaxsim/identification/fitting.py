@@ -24,10 +24,12 @@ from jaxsim.identification.log import Log, make_logs
 from jaxsim.identification.parameters import choose, with_priors
 from jaxsim.identification.prediction import Prediction, predict
 from jaxsim.identification.record import make_record
-from jaxsim.identification.regression import Quadratic, colour_of
+from jaxsim.identification.regression import Quadratic, Regression, colour_of
 from jaxsim.identification.selection import draw_within, interval_of
 
-_MOST_PASSES = 40
+_LEAST_REACH, _FIRST_REACH, _MOST_REACH = 0.01, 0.3, 3.0  # of a parameter's size, in one step
+_SLACK = 0.005  # χ² a reading, by which linearising anew may change the likelihood
+_MOST_PASSES = 60
 _USUAL_PASSES = 10
 _HELD_OUT = 0.25  # of each log, when no other data is given to score on
 _INSEPARABLE = 0.95  # correlation
@@ -48,11 +50,18 @@ class Fit:
     prediction_before: Prediction | None  # the same, by the aircraft as it was given
 
 
-def _posterior(estimator: Estimator, misfit: Quadratic) -> tuple[Quadratic, np.ndarray]:
-    """With the priors, and the step to its least."""
-    values = estimator.values
-    whole = misfit.with_prior(values - estimator.start, estimator.spread)
-    return whole, whole.best_step(estimator.low - values, estimator.high - values)
+def _with_prior(estimator: Estimator, misfit: Quadratic) -> Quadratic:
+    return misfit.with_prior(estimator.values - estimator.start, estimator.spread)
+
+
+def _step(estimator: Estimator, whole: Quadratic, reach: np.ndarray) -> np.ndarray:
+    """Levenberg and Marquardt's: damped until no parameter moves beyond its reach."""
+    low, high, damping = estimator.low - estimator.values, estimator.high - estimator.values, 1.0
+    step = whole.best_step(low, high)
+    while (np.abs(step) > reach).any():
+        step = whole.with_prior(0 * reach, reach / np.sqrt(damping)).best_step(low, high)
+        damping *= 4
+    return step
 
 
 def _descend(estimator: Estimator, optimizer: Any, steps: int, sizes: np.ndarray) -> None:
@@ -60,35 +69,56 @@ def _descend(estimator: Estimator, optimizer: Any, steps: int, sizes: np.ndarray
     memory = optimizer.init(np.zeros(len(sizes)))
     for _ in range(steps):
         regression = estimator.linearise()
-        whole, count = _posterior(estimator, regression.quadratic)[0], regression.residual.size
+        whole, count = _with_prior(estimator, regression.quadratic), regression.residual.size
         place = (estimator.values - estimator.start) / sizes
         update, memory = optimizer.update(2 * whole.slope * sizes / count, memory, place)
         wanted = estimator.values + np.asarray(update) * sizes
-        estimator.take(wanted.clip(estimator.low, estimator.high) - estimator.values)
+        estimator.take(wanted.clip(estimator.low, estimator.high) - estimator.values, noise_passes=0)
 
 
-def settle(estimator: Estimator, sizes: np.ndarray, progress: Progress) -> tuple[Quadratic, bool]:
-    """Gauss-Newton passes. Returns χ² about the values reached, and whether they settled."""
-    pace, previous = 1.0, np.zeros(len(sizes))
+def _settle(
+    estimator: Estimator, sizes: np.ndarray, noise_passes: int, progress: Progress
+) -> tuple[Estimator, Regression, bool]:
+    """Gauss-Newton passes. Returns where they end, the linearisation there, and if they settled.
+
+    The steps take the filter's gains for fixed. Where the model is wrong that can lead uphill, so
+    each is checked against the likelihood itself.
+    """
+    slack = _SLACK * np.isfinite(estimator.record.measured).sum()
+    reach, unsettled, least, best = _FIRST_REACH, np.inf, np.inf, None
     for done in range(_MOST_PASSES):
+        progress(min(done, _USUAL_PASSES - 1) / _USUAL_PASSES)
         regression = estimator.linearise()
-        colour = colour_of(regression.after(_posterior(estimator, regression.quadratic)[1]))
-        whole, step = _posterior(estimator, regression.discounted(colour))
+        whole = _with_prior(estimator, regression.quadratic)
+        worse = best is not None and whole.constant > least + slack
+        if best is not None and worse:
+            estimator, regression, reach = best[0].fork(), best[1], reach / 4
+            whole = _with_prior(estimator, regression.quadratic)
+        elif whole.constant < least:
+            least, best = whole.constant, (estimator.fork(), regression)
+            reach = min(1.5 * reach, _MOST_REACH)
+        step = _step(estimator, whole, reach * sizes)
         gain = whole.constant - whole.at(step)
-        # Shorter steps while they swing to and fro, and none beyond a parameter's own size.
-        pace = pace / 2 if step @ whole.curvature @ previous < 0 else min(1.5 * pace, 1)
-        previous = step * pace / max(1, np.abs(step / sizes).max())
-        unsettled = estimator.take(previous, noise_passes=2)
-        progress(min(done + 1, _USUAL_PASSES - 1) / _USUAL_PASSES)
-        if settled := gain < 0.1 * len(step) ** 0.5 and unsettled < 10:
-            break
-    return whole._replace(slope=whole.slope + whole.curvature @ previous), bool(settled)
+        enough = 0.1 * len(step) ** 0.5 if noise_passes else len(step)
+        if reach < _LEAST_REACH or (gain < enough and unsettled < 10):
+            return estimator, regression, True
+        unsettled = estimator.take(step, noise_passes=0 if worse else noise_passes)
+    assert best is not None
+    return *best, False
 
 
-def _intervals(estimator: Estimator, whole: Quadratic, covariance: np.ndarray) -> list[Interval]:
-    count = len(covariance)
+def _covariance(estimator: Estimator, regression: Regression) -> np.ndarray:
+    """Cramér and Rao's, widened for coloured residuals after Morelli and Klein (AIAA 95-3499)."""
+    plain = np.linalg.inv(_with_prior(estimator, regression.quadratic).curvature)
+    return plain + plain @ regression.excess(colour_of(regression.residual)) @ plain
+
+
+def _intervals(estimator: Estimator, regression: Regression, covariance: np.ndarray) -> list[Interval]:
+    whole, count = _with_prior(estimator, regression.quadratic), len(covariance)
+    # A parameter on a bound pulls past it, and the others with it.
+    pull = whole.slope * ((estimator.values <= estimator.low) | (estimator.values >= estimator.high))
     values, low, high = (x[:count] for x in (estimator.values, estimator.low, estimator.high))
-    unbounded = values - np.linalg.solve(whole.curvature, whole.slope)[:count]
+    unbounded = values - np.linalg.solve(whole.curvature, pull)[:count]
     samples, log_weights = draw_within(unbounded, covariance, low, high, 4096)
     weights = np.exp(log_weights - log_weights.max())
     rows = zip(values, samples.T, low, high, strict=True)
@@ -137,15 +167,20 @@ def fit(
     others = [p for p in instrument_parameters(subject, record) if (p.leaf, p.entries) not in taken]
     estimator = Estimator(subject, record, chosen + others)
     sizes = np.array([*(each.size for each in chosen), *(10 * each.spread for each in others)])
+    # Noise that is free from the start takes a poor model's errors for gusts, and stays there.
+    estimator.noise.assume_a_rough_model()
+    estimator.linearise()
+    estimator.take(0 * sizes, noise_passes=0)
     if optimizer is not None:
         _descend(estimator, optimizer, optimizer_steps, np.minimum(sizes, estimator.spread))
-    whole, converged = settle(estimator, sizes, progress)
+    estimator = _settle(estimator, sizes, 0, lambda share: progress(share / 2))[0]
+    estimator, regression, converged = _settle(estimator, sizes, 2, lambda share: progress((1 + share) / 2))
 
     fitted = estimator.model.subject(estimator.numbers(estimator.values))
     if fault := inertia_fault(fitted.aircraft.inertia):
         raise InputError(f"the fit ends at an impossible inertia ({fault}): bound it, or free less")
     require_flyable(fitted.aircraft, damage_or_intact(aircraft, fitted.damage))
-    covariance = np.linalg.inv(whole.curvature)[:count, :count]
+    covariance = _covariance(estimator, regression)[:count, :count]
     spread, names = np.sqrt(np.diag(covariance)), [each.name for each in chosen]
     _, group = csgraph.connected_components(np.abs(covariance / spread / spread[:, None]) > _INSEPARABLE)
     groups = [[n for n, own in zip(names, group, strict=True) if own == g] for g in np.unique(group)]
@@ -157,7 +192,7 @@ def fit(
     progress(1.0)
     return Fit(
         *jax.device_put((fitted.aircraft, fitted.damage)),
-        parameters=dict(zip(names, _intervals(estimator, whole, covariance), strict=True)),
+        parameters=dict(zip(names, _intervals(estimator, regression, covariance), strict=True)),
         start={each.name: each.given for each in chosen},
         covariance=covariance,
         ambiguous=[members for members in groups if len(members) > 1],

@@ -1,11 +1,13 @@
 """The linear problem of one Gauss-Newton step, and its allowance for coloured residuals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, linalg, optimize
+
+Colour = list[np.ndarray | None]
 
 _LEAST_BAND = 12  # frequencies, so that a band's power means something
 
@@ -87,21 +89,28 @@ class Regression:
     def after(self, step: np.ndarray) -> np.ndarray:
         return self.residual + self.jacobian[..., : len(step)] @ step
 
-    def discounted(self, colour: Sequence[np.ndarray | None]) -> Quadratic:
+    def _in_excess(self, colour: Colour, weight: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The columns' products, the residual last, over the frequencies with excess power."""
+        products = np.zeros((self.jacobian.shape[-1] + 1,) * 2)
+        for output, power in enumerate(colour):
+            if power is not None:
+                both = np.column_stack([self.jacobian[:, output], self.residual[:, output]])
+                spectrum = fft.dct(both, axis=0, norm="ortho")[power > 1]
+                products += (spectrum.T * weight(power[power > 1])) @ spectrum
+        return products
+
+    def excess(self, colour: Colour) -> np.ndarray:
+        """How much more the slope varies than it would with white residuals."""
+        return self._in_excess(colour, lambda power: power - 1)[:-1, :-1]
+
+    def discounted(self, colour: Colour) -> Quadratic:
         """With each frequency of each output weighed down by its excess power."""
         curvature, slope, constant = self.quadratic
-        for output, power in enumerate(colour):
-            if power is None:
-                continue
-            both = np.column_stack([self.jacobian[:, output], self.residual[:, output]])
-            spectrum = fft.dct(both, axis=0, norm="ortho")[power > 1]
-            excess = (spectrum.T * (1 - 1 / power[power > 1])) @ spectrum
-            curvature, slope = curvature - excess[:-1, :-1], slope - excess[-1, :-1]
-            constant = constant - excess[-1, -1]
-        return Quadratic(curvature, slope, constant)
+        less = self._in_excess(colour, lambda power: 1 - 1 / power)
+        return Quadratic(curvature - less[:-1, :-1], slope - less[-1, :-1], constant - less[-1, -1])
 
 
-def colour_of(residual: np.ndarray) -> list[np.ndarray | None]:
+def colour_of(residual: np.ndarray) -> Colour:
     """Per output, the residual's power at each frequency if above white noise's, or None.
 
     Cramér-Rao bounds take the residuals for white. Where a band holds more power than that, it

@@ -17,7 +17,7 @@ from jaxsim.identification.estimator import (
 from jaxsim.identification.faults import model_errors, suspects
 from jaxsim.identification.model import Subject
 from jaxsim.identification.record import Record
-from jaxsim.identification.regression import Quadratic, Regression, colour_of
+from jaxsim.identification.regression import Colour, Quadratic, Regression, colour_of
 from jaxsim.identification.selection import Faults, Selection
 
 MODEL_ERRORS = (0.003, 0.01, 0.02, 0.035, 0.05, 0.08, 0.15, 0.3)  # shares of each number
@@ -26,6 +26,9 @@ _MOST_PASSES = 14
 _USUAL_PASSES = 8
 _ROUGH_PASSES = 3  # with every fault free, and without the actuators' rate limits
 _SUSPICIOUS_STEP = 30.0  # χ²
+_MOST_TRIAL_PASSES = 6
+_SETTLED_SIZE = 0.02
+_SIMPLER_SETS = 2
 _CLEARLY_BETTER = 3.0  # in log probability
 _LINEAR_UP_TO = 0.1  # size of a fault
 _HOPELESS = 100.0  # in log probability, below the best set
@@ -52,7 +55,7 @@ class Search:
         self.estimator.spread[self._damage] = 10.0  # only keeps the sums finite
         self._allow(_USUAL_MODEL_ERROR)
         self.chosen: Faults = frozenset()
-        self._colour: list[np.ndarray | None] = []
+        self._colour: Colour = []
 
     def _allow(self, model_error: float) -> None:
         self.model_error = model_error
@@ -68,7 +71,7 @@ class Search:
         estimator = self.estimator
         return misfit.with_prior(estimator.values - estimator.start, estimator.spread)
 
-    def _selection(self, misfit: Quadratic, barred: int | None = None) -> Selection:
+    def _selection(self, misfit: Quadratic, barred: Faults = frozenset()) -> Selection:
         estimator = self.estimator
         damage = self._with_prior(misfit).marginal(self._damage)
         healthy = (estimator.start - estimator.values)[self._damage]
@@ -186,33 +189,34 @@ class Search:
         # Damage that was found only in the last pass has no onset but the scan's.
         return self._improve() if self.chosen and last.onset is None else last
 
-    def _swap(self, regression: Regression, ours: int, twin: int, to_beat: float) -> Selection:
-        """Move a fault's size to its twin and refit, with the onset and the noise as they are."""
-        estimator, faults = self.estimator, self.suspects.faults
-        old, new = faults[ours].parameter, faults[twin].parameter
-        values, healthy = estimator.values.copy(), estimator.start
-        left = (1 - abs(values[old] - healthy[old])) * (1 - abs(values[new] - healthy[new]))
-        values[old], values[new] = healthy[old], left if healthy[new] else 1 - left
-        estimator.values, self.chosen = values, self.chosen - {ours} | {twin}
-        moves_surface = healthy[old] or healthy[new]  # an efficiency, so the flight changes too
-        for done in range(3):
-            fresh = (
-                estimator.linearise()
-                if moves_surface
-                else estimator.refresh(regression, self._damage)
-            )
+    def _try(self, regression: Regression, chosen: Faults, to_beat: float) -> Selection:
+        """Refit from the present values with other faults, the onset and the noise as they are."""
+        estimator, dropped, added = self.estimator, self.chosen - chosen, chosen - self.chosen
+        changed = [self.suspects.faults[index] for index in dropped | added]
+        # An actuator's fault changes the flight of its surface, unless a sensor holds that.
+        afresh = any(fault.moves_unseen for fault in changed)
+        for done in range(_MOST_TRIAL_PASSES):
+            fresh = estimator.linearise() if afresh else estimator.refresh(regression, self._damage)
             misfit = fresh.discounted(self._colour)
-            rival = self._selection(misfit, barred=ours)
-            self.chosen = rival.search([self.chosen, frozenset([twin])])
-            step = self._step(misfit, self.chosen)
-            if moves_surface:
+            rival = self._selection(misfit, barred=dropped)
+            self.chosen = rival.search([chosen, added])
+            step = self._step(misfit, self.chosen if done else chosen)
+            if afresh:
                 estimator.take(step, noise_passes=0)
             else:
                 estimator.values = estimator.values + step
-            hopeless = rival.score(self.chosen) < to_beat - _HOPELESS * 10 ** (1 - done)
-            if hopeless or twin not in self.chosen:
+            hopeless = rival.score(self.chosen) < to_beat - _HOPELESS * (1 if done else 10)
+            if hopeless or (done and np.abs(step[self._damage]).max() < _SETTLED_SIZE):
                 break
         return rival
+
+    def _moved_to_twin(self, ours: int, twin: int) -> np.ndarray:
+        """The values at which the twin alone costs the control power that both now do."""
+        old, new = (self.suspects.faults[index].parameter for index in (ours, twin))
+        values, healthy = self.estimator.values.copy(), self.estimator.start
+        left = (1 - abs(values[old] - healthy[old])) * (1 - abs(values[new] - healthy[new]))
+        values[old], values[new] = healthy[old], left if healthy[new] else 1 - left
+        return values
 
     def _twins(self) -> list[tuple[int, int]]:
         """Each large fault that is chosen, with each other that could have cost the same power."""
@@ -225,18 +229,25 @@ class Search:
     def _weigh(self) -> tuple[dict[Faults, Selection], "Search | None"]:
         """Every likely set with the selection that knows it best, and any search that does better.
 
-        Faults that multiply each other are far from linear across a swap, so each such swap is
-        flown in its own right.
+        Where faults multiply each other, or one takes the place of several, the step from one
+        set to the other is far from linear. Such sets are refitted in their own right.
         """
-        regression = self.estimator.linearise()
-        selection = self._selection(regression.discounted(self._colour))
+        regression, values = self.estimator.linearise(), self.estimator.values
+        misfit = regression.discounted(self._colour)
+        selection = self._selection(misfit)
         best = selection.score(selection.search([frozenset(), self.chosen]))
+        trials = [(self.chosen - {a} | {b}, self._moved_to_twin(a, b)) for a, b in self._twins()]
+        for chosen in selection.simpler(self.chosen, _SIMPLER_SETS):
+            trials.append((chosen, values + self._step(misfit, chosen)))
+
         found, better, to_beat = dict.fromkeys(selection.scores, selection), None, best
-        for ours, twin in self._twins():
-            trial = self._fork()
-            rival = trial._swap(regression, ours, twin, best)
-            if twin in trial.chosen:
-                found |= {each: rival for each in {*found, *rival.scores} if twin in each and ours not in each}
+        for chosen, start in trials:
+            trial, added = self._fork(), chosen - self.chosen
+            trial.estimator.values = start
+            rival = trial._try(regression, chosen, best)
+            if added <= trial.chosen:
+                near = (each for each in {*found, *rival.scores} if added <= each)
+                found |= dict.fromkeys(filter(rival.possible, near), rival)
                 if rival.score(trial.chosen) > to_beat + _CLEARLY_BETTER:
                     better, to_beat = trial, rival.score(trial.chosen)
         return found, better

@@ -4,6 +4,7 @@ Each fault is absent, or present with any size in its range. A set of faults is 
 evidence, which counts only sizes within the bounds.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -33,6 +34,7 @@ class Fault(NamedTuple):
     low: float
     high: float
     also: tuple[int, float] | None = None  # another parameter's departure, which it fixes
+    moves_unseen: bool = False  # whether it moves a surface that no sensor watches
 
 
 class Posterior(NamedTuple):
@@ -92,7 +94,7 @@ def interval_of(
 class Selection:
     """`misfit` is χ² over the damage parameters' departures from healthy."""
 
-    def __init__(self, misfit: Quadratic, faults: Sequence[Fault], barred: int | None = None) -> None:
+    def __init__(self, misfit: Quadratic, faults: Sequence[Fault], barred: Faults = frozenset()) -> None:
         self._misfit, self._faults, self._barred = misfit, faults, barred
         self.scores: dict[Faults, float] = {frozenset(): -0.5 * misfit.constant}
         self._best = self.scores[frozenset()]
@@ -146,13 +148,21 @@ class Selection:
     def possible(self, chosen: Faults) -> bool:
         faults = [self._faults[index] for index in chosen]
         fixed = {fault.also[0] for fault in faults if fault.also}
-        return self._barred not in chosen and not any(fault.parameter in fixed for fault in faults)
+        return self._barred.isdisjoint(chosen) and not any(fault.parameter in fixed for fault in faults)
 
     def _neighbours(self, chosen: Faults) -> Iterator[Faults]:
         fewer = [chosen - {index} for index in sorted(chosen)]
         yield from fewer
         for base in (*fewer, chosen):
             yield from (base | {index} for index in range(len(self._faults)))
+
+    def simpler(self, chosen: Faults, count: int) -> list[Faults]:
+        """The best sets in which one new fault takes the place of two or three of these."""
+        dropped = [each for size in (2, 3) for each in itertools.combinations(sorted(chosen), size)]
+        others = [index for index in range(len(self._faults)) if index not in chosen]
+        sets = [chosen.difference(each) | {new} for each in dropped for new in others]
+        sets = sorted(filter(self.possible, sets), key=lambda each: -self._normal(each)[2])
+        return sorted(sets[: 4 * count], key=lambda each: -self.exact_score(each))[:count]
 
     def search(self, starts: Iterable[Faults]) -> Faults:
         """Climb from each start by adding, dropping and swapping faults. Returns the best set."""
