@@ -43,6 +43,8 @@ def headline(found: Diagnosis) -> str:
         return "no damage that was looked for explains this log"
     if found.onset_s is None:
         return found.verdict
+    if found.onset_s.low <= found.measured["time_s"][0]:
+        return f"damaged by {_rounded(found.onset_s)[2]} s, perhaps before the log starts"
     return "damaged at {} s ({} to {})".format(*_rounded(found.onset_s))
 
 
@@ -87,7 +89,7 @@ def print_diagnosis(found: Diagnosis, logs: Sequence[Log]) -> None:
         f"Allowed for: turbulence of {found.instruments.turbulence_m_s:.1f} m/s, and errors of "
         f"{100 * found.model_error:g} % in the aircraft's numbers."
     )
-    _say("Not checked for failure, for want of a command", found.unchecked)
+    _say("Never commanded in this log, so not fully checked", found.unchecked)
     _say("Columns not used", _unused(logs))
 
 

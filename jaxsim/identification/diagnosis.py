@@ -11,6 +11,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.checks import InputError
 from jaxsim.identification.estimator import Instruments, Interval, Progress, make_subject
+from jaxsim.identification.faults import STRUCTURE
 from jaxsim.identification.log import Log, make_logs
 from jaxsim.identification.noise import roughness
 from jaxsim.identification.record import make_record, output_names
@@ -43,7 +44,7 @@ class Diagnosis:
     probability: dict[str, float]  # of each fault
     ambiguous: list[list[str]]  # groups of faults that this log cannot tell apart
     explanations: list[Explanation]  # the likeliest first
-    unchecked: list[str]  # surfaces and engines whose failure the log could not show
+    unchecked: list[str]  # surfaces and engines with no command in the log that would show a weakness
     model_error: float  # the share by which the aircraft's numbers were allowed to be off
     instruments: Instruments
     damage: Damage  # the likeliest explanation, ready to fly
@@ -95,6 +96,7 @@ def _ambiguous(found: Posterior, faults: Sequence[Fault]) -> list[list[str]]:
 
     there = np.array([[index in each for index in named] for each in found.sets], float)
     sizes = np.vstack(found.samples)[:, [faults[index].parameter for index in named]]
+    sizes /= [faults[index].high - faults[index].low for index in named]
     linked = correlation(there, found.probabilities, 0.15) < -0.25
     linked |= np.abs(correlation(sizes, np.concatenate(found.weights), 0.015)) > 0.7
     count, group = csgraph.connected_components(linked)
@@ -113,6 +115,8 @@ def _doubts(search: Search, last: Pass) -> list[str]:
         doubts.append(f"the model cannot follow {', '.join(names)}: check units and signs")
     if search.model_error == MODEL_ERRORS[-1]:
         doubts.append("the aircraft file's numbers would have to be off by about 30 % or more")
+    if any(search.suspects.faults[index].name.startswith(STRUCTURE) for index in search.chosen):
+        doubts.append("a change of mass or balance, such as ice or a dropped store, fits better")
     if len(search.chosen) > _MOST_FAULTS:
         doubts.append(f"it would take {len(search.chosen)} faults at once")
     return doubts
@@ -155,7 +159,7 @@ def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) 
 
     values = estimator.start.copy()
     values[: len(found.best)] += found.best
-    names = {fault.name.partition(".")[0] for fault in faults if "." in fault.name}
+    checked = {*ending(".efficiency"), *ending(".thrust")}
     controls = (*aircraft.surface_names, *(engine.name for engine in aircraft.engines))
     return Diagnosis(
         verdict="unexplained" if doubts else "damaged" if found.sets[0] else "healthy",
@@ -172,7 +176,7 @@ def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) 
             for rank in range(min(len(found.sets), 5))
             if not rank or found.probabilities[rank] >= 0.01
         ],
-        unchecked=[name for name in controls if name not in names],
+        unchecked=[name for name in controls if name not in checked],
         model_error=search.model_error,
         instruments=estimator.instruments(),
         damage=estimator.model.subject(estimator.numbers(values)).damage,

@@ -17,6 +17,7 @@ from scipy import linalg
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.checks import InputError
+from jaxsim.flight.channels import SPECIFIC_FORCE
 from jaxsim.identification.guess import first_guess
 from jaxsim.identification.kalman import Filter
 from jaxsim.identification.model import GUST_DRAWS, Model, Node, Subject, state_rows
@@ -24,10 +25,12 @@ from jaxsim.identification.noise import Noise, usual_bias
 from jaxsim.identification.parameters import Parameter, catalogue
 from jaxsim.identification.record import WRAPPING, Record, output_names
 from jaxsim.identification.regression import Regression
+from jaxsim.math.vectors import Vec3
 
 Progress = Callable[[float], None]  # told the share of the work that is done
 
 _DELAY_SPREAD = 0.02  # s
+_ARM_SPREAD = 0.1  # of the span
 _LAG_SPREAD = 0.2  # of an actuator's lag
 
 
@@ -48,19 +51,19 @@ class Instruments(NamedTuple):
 
     noise: dict[str, float]  # standard deviation
     bias: dict[str, float]
+    accelerometer_position_m: tuple[float, ...]  # body axes
     command_delay_s: float
     turbulence_m_s: float  # root mean square
 
 
 def make_subject(aircraft: Aircraft, damage: Damage | None = None) -> Subject:
-    subject = Subject(
-        aircraft, damage_or_intact(aircraft, damage), np.zeros(len(aircraft.surfaces)), 0.0
-    )
+    biases, origin = np.zeros(len(aircraft.surfaces)), Vec3(0.0, 0.0, 0.0)
+    subject = Subject(aircraft, damage_or_intact(aircraft, damage), biases, 0.0, origin)
     return jax.tree.map(lambda leaf: np.asarray(leaf, float), subject)
 
 
 def instrument_parameters(subject: Subject, record: Record) -> list[Parameter]:
-    """The biases of the sensors in the log, and the delay of its commands."""
+    """The biases of the sensors in the log, the accelerometer's place, and the delay of commands."""
     aircraft, known, drive = subject.aircraft, catalogue(subject), record.drive
     spreads, has = usual_bias(aircraft), np.isfinite(record.measured).any(0)
     found = [
@@ -73,6 +76,9 @@ def instrument_parameters(subject: Subject, record: Record) -> list[Parameter]:
         for name, imposed in zip(aircraft.surface_names, drive.imposed.any(0), strict=False)
         if imposed
     ]
+    if has[np.isin(output_names(aircraft), SPECIFIC_FORCE)].any():
+        spread = _ARM_SPREAD * float(aircraft.reference.span)
+        found += [known[f"accelerometer.{axis}"]._replace(spread=spread) for axis in "xyz"]
     if drive.commanded[:, :-1].any():
         found.append(known["command_delay"]._replace(spread=_DELAY_SPREAD, low=-0.1, high=0.1))
     return found
@@ -245,6 +251,7 @@ class Estimator:
         return Instruments(
             {name: float(level) for name, level in noise.items() if name != "time_s"},
             {name[5:]: x for name, x in values.items() if name.startswith("bias.")},
+            tuple(values.get(f"accelerometer.{axis}", 0.0) for axis in "xyz"),
             values.get("command_delay", 0.0),
             self.noise.turbulence,
         )

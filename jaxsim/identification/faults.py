@@ -14,6 +14,8 @@ from jaxsim.physics.terms import TermAerodynamics
 
 MOST_FAULTS = 80
 _LEAST_WEAKENING = 0.05  # a healthy actuator, or a rough command sampled slowly, can cost less
+_LEAST_COMMAND = 1e-3  # rad: a surface that is never asked for more cannot show a weakness
+STRUCTURE = "structure."  # starts the name of a change of mass, which is no damage
 _MASS = ("mass", "inertia.xx", "inertia.yy", "inertia.zz")
 _AIRFOILS = ("sections.*.lift_slope", "sections.*.cd0", "sections.*.zero_lift")
 
@@ -23,6 +25,7 @@ class Suspects(NamedTuple):
     faults: list[Fault]
     # Faults that multiply the same control's power, by their indices.
     twins: list[frozenset[int]]
+    arms: dict[int, float]  # m, to the right, of each wing section
 
 
 def suspects(subject: Subject, record: Record) -> Suspects:
@@ -42,7 +45,7 @@ def suspects(subject: Subject, record: Record) -> Suspects:
         if kind != "fuselage":
             add(name, f"section_loss.{name}")
     commanded = record.drive.commanded.any(0)
-    asked = (record.drive.commanded * record.drive.inputs).any(0)
+    asked = np.abs(record.drive.commanded * record.drive.inputs).max(0) > _LEAST_COMMAND
     unseen = np.isnan(record.measured[:, len(MOTION) :]).all(0)
     for index, name in enumerate(aircraft.surface_names):
         if asked[index]:
@@ -57,13 +60,24 @@ def suspects(subject: Subject, record: Record) -> Suspects:
             f"{aircraft.name!r} has {len(faults)} things that can break, and identify takes 1 to "
             f"{MOST_FAULTS}: give it sections, or fewer strips"
         )
+    # Without these as rivals, ice or a dropped store would pass for lost sections.
+    mass, reach = 0.3 * float(aircraft.mass), 0.2 * float(aircraft.reference.chord)
+    changes = {"mass": ("mass_delta", mass)} | {
+        f"cg_{axis}": (f"cg_shift.{index}", reach) for index, axis in enumerate("xyz")
+    }
+    for name, (key, most) in changes.items():
+        known[f"damage.{key}"] = known[f"damage.{key}"]._replace(low=-most, high=most)
+        add(STRUCTURE + name, key)
     index_of = {fault.name: index for index, fault in enumerate(faults)}
     twins = []
     for surface, hidden in zip(aircraft.surfaces, unseen, strict=True):
         # A measured angle tells a weak actuator from a missing piece.
         names = (*surface.sections, *[f"{surface.name}.efficiency"] * int(hidden))
         twins.append(frozenset(index_of[n] for n in names if n in index_of))
-    return Suspects(parameters, faults, [group for group in twins if len(group) > 1])
+    sections = aircraft.sections
+    places = zip(sections.names, sections.kinds, sections.aero_centre, strict=True)
+    arms = {index_of[name]: float(place[1]) for name, kind, place in places if kind == "wing"}
+    return Suspects(parameters, faults, [group for group in twins if len(group) > 1], arms)
 
 
 def model_errors(subject: Subject) -> list[Parameter]:

@@ -16,7 +16,7 @@ from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
-from jaxsim.flight.channels import state_channels
+from jaxsim.flight.channels import ANGULAR_ACCELERATION, SPECIFIC_FORCE, state_channels
 from jaxsim.flight.integrators import INTEGRATORS, mean_slope
 from jaxsim.flight.state import State
 from jaxsim.identification.record import Drive, output_names
@@ -27,7 +27,7 @@ from jaxsim.math.vectors import Vec3
 from jaxsim.physics import actuators
 from jaxsim.physics.condition import Condition, condition_of
 from jaxsim.physics.controls import Controls
-from jaxsim.physics.dynamics import Dynamics, Fetched, Motion
+from jaxsim.physics.dynamics import Dynamics, Fetched, Motion, lever_acceleration
 from jaxsim.physics.environment import Environment
 from jaxsim.physics.wind import CALM, Eddies, Turbulence, advance_eddies
 
@@ -84,6 +84,7 @@ class Subject(NamedTuple):
     damage: Damage
     input_bias: Any  # (surfaces,) rad, of the measured angles that stand in for commands
     command_delay: Scalar  # s, from the log's commands to the actuators
+    accelerometer: Vec3  # m, body axes: where it sits
 
 
 class Node(NamedTuple):
@@ -153,6 +154,9 @@ def _step(
     motion, eddies = _start(subject, node)
     now = Dynamics(aircraft, _blended(*conditions, node.damaged), _AIR, eddies)
     seen = state_channels(now, State(0.0, *motion, eddies, 0, False), fetched)
+    spin_up = Vec3(*(seen[name] for name in ANGULAR_ACCELERATION))
+    lever = lever_acceleration(subject.accelerometer, motion.rates, spin_up)
+    seen |= {name: seen[name] + extra for name, extra in zip(SPECIFIC_FORCE, lever, strict=True)}
 
     distance, span = motion.velocity.norm() * drive.step, aircraft.reference.span
     air: Any = _AIR.turbulence

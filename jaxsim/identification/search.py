@@ -14,7 +14,7 @@ from jaxsim.identification.estimator import (
     instrument_parameters,
     lag_parameters,
 )
-from jaxsim.identification.faults import model_errors, suspects
+from jaxsim.identification.faults import STRUCTURE, model_errors, suspects
 from jaxsim.identification.model import Subject
 from jaxsim.identification.record import Record
 from jaxsim.identification.regression import Colour, Quadratic, Regression, colour_of
@@ -52,7 +52,8 @@ class Search:
         index = np.arange(len(self.estimator.values)) - len(self.suspects.parameters)
         self._damage, self._errors = index < 0, (index >= 0) & (index < len(errors))
         self._sizes = self.estimator.spread[self._errors]
-        self.estimator.spread[self._damage] = 10.0  # only keeps the sums finite
+        self._ranges = (self.estimator.high - self.estimator.low)[self._damage]
+        self.estimator.spread[self._damage] = 10 * self._ranges  # only keeps the sums finite
         self._allow(_USUAL_MODEL_ERROR)
         self.chosen: Faults = frozenset()
         self._colour: Colour = []
@@ -104,7 +105,7 @@ class Search:
 
     def _prominent(self, step: np.ndarray) -> Faults:
         """The faults that stand out when all are free: a second place to start the search."""
-        departure = self.estimator.values + step - self.estimator.start
+        departure = (self.estimator.values + step - self.estimator.start)[self._damage] / self._ranges
         faults = self.suspects.faults
         found = {i for i, f in enumerate(faults) if abs(departure[f.parameter]) > 0.03}
         for index, fault in enumerate(faults):
@@ -199,14 +200,14 @@ class Search:
             fresh = estimator.linearise() if afresh else estimator.refresh(regression, self._damage)
             misfit = fresh.discounted(self._colour)
             rival = self._selection(misfit, barred=dropped)
-            self.chosen = rival.search([chosen, added])
+            self.chosen = rival.search([chosen, self.chosen - dropped])
             step = self._step(misfit, self.chosen if done else chosen)
             if afresh:
                 estimator.take(step, noise_passes=0)
             else:
                 estimator.values = estimator.values + step
             hopeless = rival.score(self.chosen) < to_beat - _HOPELESS * (1 if done else 10)
-            if hopeless or (done and np.abs(step[self._damage]).max() < _SETTLED_SIZE):
+            if hopeless or (done and np.abs(step[self._damage] / self._ranges).max() < _SETTLED_SIZE):
                 break
         return rival
 
@@ -226,6 +227,20 @@ class Search:
         jammed = {also[0] for i in self.chosen if (also := faults[i].also)}
         return sorted({(i, j) for i, j in pairs if i != j and faults[j].parameter not in jammed})
 
+    def _one_wing_section(self) -> list[Faults]:
+        """Sets in which a neighbour of the worst wing section is the only one lost.
+
+        A ragged edge's drag rises and falls again with the loss, so small steps cannot get there.
+        """
+        arms, faults, values = self.suspects.arms, self.suspects.faults, self.estimator.values
+        worst = max(self.chosen & set(arms), key=lambda i: values[faults[i].parameter], default=None)
+        if worst is None or len(self.chosen) < 2:
+            return []
+        others = {i for i in self.chosen - set(arms) if not faults[i].name.startswith(STRUCTURE)}
+        beside = [i for i in arms if i != worst and arms[i] * arms[worst] > 0]
+        nearest = sorted(beside, key=lambda i: abs(arms[i] - arms[worst]))[:2]
+        return [frozenset(others | {index}) for index in nearest]
+
     def _weigh(self) -> tuple[dict[Faults, Selection], "Search | None"]:
         """Every likely set with the selection that knows it best, and any search that does better.
 
@@ -237,7 +252,8 @@ class Search:
         selection = self._selection(misfit)
         best = selection.score(selection.search([frozenset(), self.chosen]))
         trials = [(self.chosen - {a} | {b}, self._moved_to_twin(a, b)) for a, b in self._twins()]
-        for chosen in selection.simpler(self.chosen, _SIMPLER_SETS):
+        others = self._one_wing_section() + selection.simpler(self.chosen, _SIMPLER_SETS)
+        for chosen in dict.fromkeys(others):
             trials.append((chosen, values + self._step(misfit, chosen)))
 
         found, better, to_beat = dict.fromkeys(selection.scores, selection), None, best
@@ -246,8 +262,8 @@ class Search:
             trial.estimator.values = start
             rival = trial._try(regression, chosen, best)
             if added <= trial.chosen:
-                near = (each for each in {*found, *rival.scores} if added <= each)
-                found |= dict.fromkeys(filter(rival.possible, near), rival)
+                near = [s for s in {*found, *rival.scores} if added <= s and rival.possible(s)]
+                found |= dict.fromkeys(near if added else [trial.chosen], rival)
                 if rival.score(trial.chosen) > to_beat + _CLEARLY_BETTER:
                     better, to_beat = trial, rival.score(trial.chosen)
         return found, better

@@ -157,12 +157,14 @@ class Selection:
             yield from (base | {index} for index in range(len(self._faults)))
 
     def simpler(self, chosen: Faults, count: int) -> list[Faults]:
-        """The best sets in which one new fault takes the place of two or three of these."""
+        """The best sets in which a new fault, another in each, replaces two or three of these."""
         dropped = [each for size in (2, 3) for each in itertools.combinations(sorted(chosen), size)]
-        others = [index for index in range(len(self._faults)) if index not in chosen]
-        sets = [chosen.difference(each) | {new} for each in dropped for new in others]
-        sets = sorted(filter(self.possible, sets), key=lambda each: -self._normal(each)[2])
-        return sorted(sets[: 4 * count], key=lambda each: -self.exact_score(each))[:count]
+        scored = []
+        for new in (index for index in range(len(self._faults)) if index not in chosen):
+            sets = filter(self.possible, (chosen.difference(each) | {new} for each in dropped))
+            if best := max(sets, key=lambda each: self._normal(each)[2], default=None):
+                scored.append((self.exact_score(best), best))
+        return [each for _, each in sorted(scored, key=lambda pair: -pair[0])[:count]]
 
     def search(self, starts: Iterable[Faults]) -> Faults:
         """Climb from each start by adding, dropping and swapping faults. Returns the best set."""
