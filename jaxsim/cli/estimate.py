@@ -33,7 +33,9 @@ Flown = Annotated[str, typer.Option("--aircraft", help="A bundled name, or a fil
 MappingFile = Annotated[
     Path | None, typer.Option(help="A file of the columns' names, units, signs and offsets.")
 ]
-Start = Annotated[float, typer.Option(help="Use the logs from this time, in s.", show_default=False)]
+Start = Annotated[
+    float, typer.Option(help="Use the logs from this time, in s.", show_default=False)
+]
 End = Annotated[float, typer.Option(help="Use the logs up to this time, in s.", show_default=False)]
 
 

@@ -73,7 +73,9 @@ def print_diagnosis(found: Diagnosis, logs: Sequence[Log]) -> None:
         if found.probability[name + end] >= 0.05
     ]
     if rows:
-        title = "The nearest fit, not to be trusted" if found.doubts else "Faults, with 95 % intervals"
+        title = (
+            "The nearest fit, not to be trusted" if found.doubts else "Faults, with 95 % intervals"
+        )
         print_table(title, ("fault", "size", "estimate", "low", "high", "probability"), rows)
     for group in found.ambiguous:
         _say("This log cannot tell apart", group)
@@ -84,7 +86,9 @@ def print_diagnosis(found: Diagnosis, logs: Sequence[Log]) -> None:
     others = {name: x.high for name, x in found.section_loss.items() if not x.estimate}
     if others and not found.doubts:
         worst = max(others, key=others.__getitem__)
-        print(f"No {'other ' * bool(rows)}section has lost more than {others[worst]:.3f} ({worst}).")
+        print(
+            f"No {'other ' * bool(rows)}section has lost more than {others[worst]:.3f} ({worst})."
+        )
     print(
         f"Allowed for: turbulence of {found.instruments.turbulence_m_s:.1f} m/s, and errors of "
         f"{100 * found.model_error:g} % in the aircraft's numbers."
@@ -124,7 +128,9 @@ def fit_json(result: Fit, logs: Sequence[Log]) -> dict[str, Any]:
 def print_fit(result: Fit, logs: Sequence[Log], written: Sequence[str]) -> None:
     rows = [(name, result.start[name], *_rounded(x)) for name, x in result.parameters.items()]
     print_table("Parameters, with 95 % intervals", ("", "was", "estimate", "low", "high"), rows)
-    scores = [(name, *(f"{x:.3g}" for x in each.values())) for name, each in _scores(result).items()]
+    scores = [
+        (name, *(f"{x:.3g}" for x in each.values())) for name, each in _scores(result).items()
+    ]
     header = ("", "R²", "was", "RMS error", "was")
     print_table("Predicting data that was not fitted, from its inputs", header, scores)
     if not result.converged:

@@ -80,7 +80,9 @@ def with_values(path: Path, values: Mapping[str, float], area: float) -> dict[st
     return data
 
 
-def write_aircraft(draft: Path, data: dict[str, Any], source: Path, target: Path, note: str) -> None:
+def write_aircraft(
+    draft: Path, data: dict[str, Any], source: Path, target: Path, note: str
+) -> None:
     """Write `draft` as the file that will stand at `target`; `source` is the one it came from."""
     data = data | {"name": target.stem, "source": f"{data.get('source', '')} {note}".strip()}
     if data.get("table_file"):

@@ -37,7 +37,9 @@ def _lines(path: Path) -> list[str]:
         raise InputError("is not text in UTF-8: save it as CSV UTF-8") from None
 
 
-def _header(lines: Sequence[str], entries: Mapping[str, Entry | None]) -> tuple[int, str, list[str]]:
+def _header(
+    lines: Sequence[str], entries: Mapping[str, Entry | None]
+) -> tuple[int, str, list[str]]:
     """The index, separator and names of the widest early line that has a time column."""
     splits = [
         (index, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
@@ -52,7 +54,9 @@ def _header(lines: Sequence[str], entries: Mapping[str, Entry | None]) -> tuple[
     )
 
 
-def _rows(lines: Sequence[str], start: int, separator: str, header: list[str]) -> dict[int, list[str]]:
+def _rows(
+    lines: Sequence[str], start: int, separator: str, header: list[str]
+) -> dict[int, list[str]]:
     """By line number, without those that are empty, comments, or the header again."""
     rows, width = {}, max(index for index, name in enumerate(header) if name.strip()) + 1
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
@@ -88,7 +92,9 @@ def _numbers(name: str, cells: list[str], lines: Sequence[int], commas: bool) ->
     for index, cell in enumerate(cells):
         if cell.lower() not in _NO_READING:
             try:
-                numbers[index] = float((cell.replace(",", ".") if commas else cell).replace("−", "-"))
+                numbers[index] = float(
+                    (cell.replace(",", ".") if commas else cell).replace("−", "-")
+                )
             except ValueError:
                 raise InputError(
                     f"line {lines[index]}: column {name!r} holds {cell[:40]!r}: write a plain "

@@ -73,31 +73,39 @@ def _planform(axes: Any, aircraft: Aircraft, diagnosis: Diagnosis) -> None:
         elif control[index]:  # at the trailing edge of whatever carries it
             carriers = ~control & ~upright & (np.abs(y - across) < width / 2)
             carriers &= np.abs(x - along) < chord
-            along = (x - chord / 2)[carriers].min(initial=along + chord[index] / 2) - chord[index] / 2
+            along = (x - chord / 2)[carriers].min(initial=along + chord[index] / 2) - chord[
+                index
+            ] / 2
         doubtful = any(name in group for group in diagnosis.ambiguous)
         corner = (across - width[index] / 2, along - chord[index] / 2)
         shade = _SHADES(loss.estimate) if loss.estimate else "white"
-        style = {"facecolor": shade, "edgecolor": "0.3", "hatch": "//" * doubtful}
+        style: Any = {"facecolor": shade, "edgecolor": "0.3", "hatch": "//" * doubtful}
         axes.add_patch(Rectangle(corner, width[index], chord[index], **style))
         if loss.estimate or doubtful:
             text = f"{name}\n{loss.estimate:.2f} ({loss.low:.2f} to {loss.high:.2f})"
             box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
             lift = 0.3 * chord[index] * (index % 3 - 1) * (not control[index])
             axes.text(across, along + lift, text, ha="center", va="center", size=8, bbox=box)
-    axes.set(aspect="equal", xlabel="right, m (fin laid flat; hatched: ambiguous)", ylabel="forward, m")
+    axes.set(
+        aspect="equal", xlabel="right, m (fin laid flat; hatched: ambiguous)", ylabel="forward, m"
+    )
     axes.autoscale_view()
 
 
 def diagnosis_figure(aircraft: Aircraft, diagnosis: Diagnosis, title: str) -> Figure:
     figure = Figure(figsize=(15, 8), layout="constrained")
     figure.suptitle(title, parse_math=False)
-    left, right = figure.subfigures(1, 2, width_ratios=(2, 1)).flat
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 1)).flat
     panels = _histories(left, diagnosis.measured, {"fitted, a step ahead": diagnosis.fitted})
     if (onset := diagnosis.onset_s) is not None:
         for axes in panels.values():
             axes.axvspan(onset.low, onset.high, color="C3", alpha=0.15)
             axes.axvline(onset.estimate, color="C3", linestyle=":", label="onset")
-    left.legend(*next(iter(panels.values())).get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    left.legend(
+        *next(iter(panels.values())).get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=3,
+    )
     axes = right.subplots()
     _planform(axes, aircraft, diagnosis)
     scale = cm.ScalarMappable(colors.Normalize(0, 1), _SHADES)

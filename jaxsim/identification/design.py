@@ -49,7 +49,9 @@ class Design:
         return _series(self.harmonics, self.frequencies_hz, steps, dt)
 
 
-def _series(harmonics: Mapping[str, Any], frequencies: np.ndarray, steps: int, dt: float) -> Controls:
+def _series(
+    harmonics: Mapping[str, Any], frequencies: np.ndarray, steps: int, dt: float
+) -> Controls:
     time = np.arange(steps + 1) * dt
     waves = np.exp(2j * np.pi * time[:, None] * frequencies)
     fade_in = 0.5 - 0.5 * np.cos(np.pi * np.minimum(time, 1))  # over 1 s, so as not to jump
@@ -113,7 +115,8 @@ def _probe(
     steady = samples * mean.T @ mean + np.eye(mean.shape[1])
     cycles = np.arange(16 * orders[-1]) / (16 * orders[-1])
     waves = np.exp(2j * np.pi * cycles[:, None] * orders)
-    return _Response(steady, *map(np.array, zip(*rows, strict=True)), waves)
+    information, limited = map(np.array, zip(*rows, strict=True))
+    return _Response(steady, information, limited, waves)
 
 
 def _improved(response: _Response, start: np.ndarray, count: int) -> np.ndarray:
@@ -183,7 +186,7 @@ def design_inputs(
 
     def fly(harmonics: Mapping[str, np.ndarray]) -> Any:
         added = _series(harmonics, orders / period, steps, _DT)
-        options = {"steps": steps, "dt": _DT, "save_every": _SAVE_EVERY, "excitation": added}
+        options: Any = {"steps": steps, "dt": _DT, "save_every": _SAVE_EVERY, "excitation": added}
         flight = rollout(aircraft, point.state, pilot or point.controls, **options)
         if flight.status or flight.out_of_range:
             raise InputError(

@@ -1,5 +1,6 @@
 """`identify`: what broke, how badly, when, and how sure that is."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -44,7 +45,9 @@ class Diagnosis:
     probability: dict[str, float]  # of each fault
     ambiguous: list[list[str]]  # groups of faults that this log cannot tell apart
     explanations: list[Explanation]  # the likeliest first
-    unchecked: list[str]  # surfaces and engines with no command in the log that would show a weakness
+    unchecked: list[
+        str
+    ]  # surfaces and engines with no command in the log that would show a weakness
     model_error: float  # the share by which the aircraft's numbers were allowed to be off
     instruments: Instruments
     damage: Damage  # the likeliest explanation, ready to fly
@@ -67,7 +70,9 @@ def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Inter
                 np.full(len(w), index in s) for s, w in zip(found.sets, found.weights, strict=True)
             ]
             given = weights * np.concatenate(holds)
-            size = interval_of(np.average(samples[:, column], 0, given), samples[:, column], given, *bounds)
+            size = interval_of(
+                float(np.average(samples[:, column], 0, given)), samples[:, column], given, *bounds
+            )
         else:
             drawn = samples[:, column] * (1 if "." in fault.name else scatter)
             size = interval_of(found.best[column], drawn.clip(*bounds), weights, *bounds)
@@ -76,7 +81,9 @@ def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Inter
                 # Not seen is not zero: give the most that could have gone unseen.
                 drawn, odds = best.draw(added)
                 hidden = interval_of(0, drawn[:, column], odds, *bounds)
-                size = size._replace(low=min(size.low, hidden.low), high=max(size.high, hidden.high))
+                size = size._replace(
+                    low=min(size.low, hidden.low), high=max(size.high, hidden.high)
+                )
         healthy = search.suspects.parameters[column].start
         sizes[fault.name] = Interval(*(healthy + value for value in size))
     return sizes
@@ -124,7 +131,7 @@ def _doubts(search: Search, last: Pass) -> list[str]:
 
 def _joined(logs: list[Log]) -> list[Log]:
     logs = sorted(logs, key=lambda log: log["time_s"][0])
-    for before, after in zip(logs, logs[1:], strict=False):
+    for before, after in itertools.pairwise(logs):
         if after["time_s"][0] <= before["time_s"][-1]:
             raise InputError(
                 f"{before.name} and {after.name} overlap in time: the onset is one time, so give "

@@ -63,7 +63,7 @@ def make_subject(aircraft: Aircraft, damage: Damage | None = None) -> Subject:
 
 
 def instrument_parameters(subject: Subject, record: Record) -> list[Parameter]:
-    """The biases of the sensors in the log, the accelerometer's place, and the delay of commands."""
+    """The sensors' biases, the accelerometer's place, and the commands' delay."""
     aircraft, known, drive = subject.aircraft, catalogue(subject), record.drive
     spreads, has = usual_bias(aircraft), np.isfinite(record.measured).any(0)
     found = [
@@ -73,7 +73,7 @@ def instrument_parameters(subject: Subject, record: Record) -> list[Parameter]:
     ]
     found += [
         known[f"input_bias.{name}"]._replace(name=f"bias.{name}_rad", spread=spreads[-1])
-        for name, imposed in zip(aircraft.surface_names, drive.imposed.any(0), strict=False)
+        for name, imposed in zip(aircraft.surface_names, np.max(drive.imposed, 0), strict=False)
         if imposed
     ]
     if has[np.isin(output_names(aircraft), SPECIFIC_FORCE)].any():
@@ -176,7 +176,7 @@ class Estimator:
         self._transition = inner[:, :states, :states] + np.eye(states) * ~self._last[:, None, None]
         self._observation = inner[:, states:, :states].astype(float)
         self._gusts = inner[:, :states, states:].astype(float)
-        self.effects = np.zeros((*values.shape, len(moving)), np.float32)
+        self.effects = np.zeros((*values.shape, len(self.values)), np.float32)
         self.effects[..., moving] = effects
         self.effects[:, states:, ~moving] = self._to_biases[~moving].T
         self._filter = self._new_filter()

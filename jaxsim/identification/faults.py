@@ -34,7 +34,9 @@ def suspects(subject: Subject, record: Record) -> Suspects:
     parameters: list[Parameter] = []
     faults: list[Fault] = []
 
-    def add(name: str, key: str, also: tuple[int, float] | None = None, unseen: bool = False) -> None:
+    def add(
+        name: str, key: str, also: tuple[int, float] | None = None, unseen: bool = False
+    ) -> None:
         parameter = known[f"damage.{key}"]
         low, high = parameter.low - parameter.start, parameter.high - parameter.start
         high -= _LEAST_WEAKENING * key.startswith("efficiency")
@@ -44,9 +46,9 @@ def suspects(subject: Subject, record: Record) -> Suspects:
     for name, kind in zip(aircraft.sections.names, aircraft.sections.kinds, strict=True):
         if kind != "fuselage":
             add(name, f"section_loss.{name}")
-    commanded = record.drive.commanded.any(0)
+    commanded = np.max(record.drive.commanded, 0)
     asked = np.abs(record.drive.commanded * record.drive.inputs).max(0) > _LEAST_COMMAND
-    unseen = np.isnan(record.measured[:, len(MOTION) :]).all(0)
+    unseen = np.min(np.isnan(record.measured[:, len(MOTION) :]), 0)
     for index, name in enumerate(aircraft.surface_names):
         if asked[index]:
             add(f"{name}.efficiency", f"efficiency.{name}", unseen=unseen[index])

@@ -73,7 +73,9 @@ def _descend(estimator: Estimator, optimizer: Any, steps: int, sizes: np.ndarray
         place = (estimator.values - estimator.start) / sizes
         update, memory = optimizer.update(2 * whole.slope * sizes / count, memory, place)
         wanted = estimator.values + np.asarray(update) * sizes
-        estimator.take(wanted.clip(estimator.low, estimator.high) - estimator.values, noise_passes=0)
+        estimator.take(
+            wanted.clip(estimator.low, estimator.high) - estimator.values, noise_passes=0
+        )
 
 
 def _settle(
@@ -113,10 +115,14 @@ def _covariance(estimator: Estimator, regression: Regression) -> np.ndarray:
     return plain + plain @ regression.excess(colour_of(regression.residual)) @ plain
 
 
-def _intervals(estimator: Estimator, regression: Regression, covariance: np.ndarray) -> list[Interval]:
+def _intervals(
+    estimator: Estimator, regression: Regression, covariance: np.ndarray
+) -> list[Interval]:
     whole, count = _with_prior(estimator, regression.quadratic), len(covariance)
     # A parameter on a bound pulls past it, and the others with it.
-    pull = whole.slope * ((estimator.values <= estimator.low) | (estimator.values >= estimator.high))
+    pull = whole.slope * (
+        (estimator.values <= estimator.low) | (estimator.values >= estimator.high)
+    )
     values, low, high = (x[:count] for x in (estimator.values, estimator.low, estimator.high))
     unbounded = values - np.linalg.solve(whole.curvature, pull)[:count]
     samples, log_weights = draw_within(unbounded, covariance, low, high, 4096)
@@ -174,7 +180,9 @@ def fit(
     if optimizer is not None:
         _descend(estimator, optimizer, optimizer_steps, np.minimum(sizes, estimator.spread))
     estimator = _settle(estimator, sizes, 0, lambda share: progress(share / 2))[0]
-    estimator, regression, converged = _settle(estimator, sizes, 2, lambda share: progress((1 + share) / 2))
+    estimator, regression, converged = _settle(
+        estimator, sizes, 2, lambda share: progress((1 + share) / 2)
+    )
 
     fitted = estimator.model.subject(estimator.numbers(estimator.values))
     if fault := inertia_fault(fitted.aircraft.inertia):
@@ -182,8 +190,12 @@ def fit(
     require_flyable(fitted.aircraft, damage_or_intact(aircraft, fitted.damage))
     covariance = _covariance(estimator, regression)[:count, :count]
     spread, names = np.sqrt(np.diag(covariance)), [each.name for each in chosen]
-    _, group = csgraph.connected_components(np.abs(covariance / spread / spread[:, None]) > _INSEPARABLE)
-    groups = [[n for n, own in zip(names, group, strict=True) if own == g] for g in np.unique(group)]
+    _, group = csgraph.connected_components(
+        np.abs(covariance / spread / spread[:, None]) > _INSEPARABLE
+    )
+    groups = [
+        [n for n, own in zip(names, group, strict=True) if own == g] for g in np.unique(group)
+    ]
     as_given = np.array([*(each.given for each in chosen), *estimator.values[count:]])
     predictions = [
         None if other is None else predict(estimator, values, other, horizon)
@@ -191,7 +203,8 @@ def fit(
     ]
     progress(1.0)
     return Fit(
-        *jax.device_put((fitted.aircraft, fitted.damage)),
+        aircraft=jax.device_put(fitted.aircraft),
+        damage=jax.device_put(fitted.damage),
         parameters=dict(zip(names, _intervals(estimator, regression, covariance), strict=True)),
         start={each.name: each.given for each in chosen},
         covariance=covariance,

@@ -67,7 +67,7 @@ def _unpacked(aircraft: Aircraft, values: list[Scalar]) -> tuple[Motion, Eddies]
         power=tuple(part["power"]),
         lagged_alpha=dict(zip(scheduled, part["lagged_alpha"], strict=True)),
     )
-    return motion, jax.tree.structure(CALM).unflatten(part["eddies"])
+    return motion, jax.tree.unflatten(jax.tree.structure(CALM), part["eddies"])
 
 
 def _packed(aircraft: Aircraft, motion: Motion, eddies: Eddies) -> list[Scalar]:
@@ -218,7 +218,7 @@ def _linearised(
         subject = layout.subject(numbers, fixed)
         conditions = _conditions(subject)
         cells = fetch_all(subject, conditions) if layout.tables_vary else fetched
-        return jax.vmap(lambda *each: _step(subject, conditions, *each, draws))(
+        return jax.vmap(lambda node, cell: _step(subject, conditions, node, cell, draws))(
             nodes._replace(state=state), cells
         )
 
@@ -295,12 +295,14 @@ class Model:
         values, slopes = np.empty((count, rows)), np.empty((count, rows, len(padded)), np.float32)
         with jax.enable_x64(False):
             blocks = [
-                jax.device_put(tuple(np.split(block, [len(numbers), -GUST_DRAWS], 1)))
+                jax.device_put(np.split(block, [len(numbers), -GUST_DRAWS], 1))
                 for block in padded.reshape(-1, _BLOCK, padded.shape[1])
             ]
             point = jax.device_put(numbers)
             for span, tile in _tiles(tuple(nodes)):
-                results = [_linearised(self._layout, point, self._fixed, tile, b) for b in blocks]
+                results: list[Any] = [
+                    _linearised(self._layout, point, self._fixed, tile, b) for b in blocks
+                ]
                 size = span.stop - span.start
                 values[span] = np.asarray(results[0][0])[:size]
                 np.concatenate([np.asarray(x)[:size] for _, x in results], -1, out=slopes[span])

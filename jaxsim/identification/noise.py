@@ -89,7 +89,9 @@ class Noise:
     def assume_a_rough_model(self) -> None:
         """No turbulence, and no sensor better than a usual one."""
         usual = self._least[: self._outputs] / _LEAST_NOISE**2
-        self.variances = np.concatenate([np.maximum(self.readings, usual), self.wander, self._least[-1:]])
+        self.variances = np.concatenate(
+            [np.maximum(self.readings, usual), self.wander, self._least[-1:]]
+        )
 
     def assume_still_air(self, readings: np.ndarray) -> None:
         """Take these standard deviations for the sensors, and the least for all else."""

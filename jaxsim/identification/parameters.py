@@ -77,7 +77,7 @@ def _entries(subject: Subject, name: str, shape: tuple[int, ...]) -> dict[str, t
             aircraft.surface_names,
         ),
         **dict.fromkeys(
-            ("damage.thrust_factor", "damage.hard_failure"), [e.name for e in aircraft.engines]
+            ("damage.thrust_factor", "damage.hard_failure"), tuple(e.name for e in aircraft.engines)
         ),
     }
 

@@ -105,7 +105,9 @@ class Search:
 
     def _prominent(self, step: np.ndarray) -> Faults:
         """The faults that stand out when all are free: a second place to start the search."""
-        departure = (self.estimator.values + step - self.estimator.start)[self._damage] / self._ranges
+        departure = (self.estimator.values + step - self.estimator.start)[
+            self._damage
+        ] / self._ranges
         faults = self.suspects.faults
         found = {i for i, f in enumerate(faults) if abs(departure[f.parameter]) > 0.03}
         for index, fault in enumerate(faults):
@@ -134,7 +136,9 @@ class Search:
     def _onset_profile(self, whole: Quadratic, onsets: np.ndarray) -> np.ndarray:
         """χ² at each rival onset. The faults' columns hold only near the present one."""
         estimator, count = self.estimator, len(self.estimator.values)
-        near = np.abs(onsets - estimator.onset) < 0.1 * (estimator.record.time[-1] - estimator.onset)
+        near = np.abs(onsets - estimator.onset) < 0.1 * (
+            estimator.record.time[-1] - estimator.onset
+        )
         resized = ~self._damage | (estimator.values != estimator.start)
         return np.array(
             [
@@ -207,7 +211,9 @@ class Search:
             else:
                 estimator.values = estimator.values + step
             hopeless = rival.score(self.chosen) < to_beat - _HOPELESS * (1 if done else 10)
-            if hopeless or (done and np.abs(step[self._damage] / self._ranges).max() < _SETTLED_SIZE):
+            if hopeless or (
+                done and np.abs(step[self._damage] / self._ranges).max() < _SETTLED_SIZE
+            ):
                 break
         return rival
 
@@ -223,7 +229,9 @@ class Search:
         """Each large fault that is chosen, with each other that could have cost the same power."""
         departure, faults = self.estimator.values - self.estimator.start, self.suspects.faults
         large = [i for i in self.chosen if abs(departure[faults[i].parameter]) > _LINEAR_UP_TO]
-        pairs = ((i, j) for group in self.suspects.twins for i in large if i in group for j in group)
+        pairs = (
+            (i, j) for group in self.suspects.twins for i in large if i in group for j in group
+        )
         jammed = {also[0] for i in self.chosen if (also := faults[i].also)}
         return sorted({(i, j) for i, j in pairs if i != j and faults[j].parameter not in jammed})
 
@@ -233,7 +241,9 @@ class Search:
         A ragged edge's drag rises and falls again with the loss, so small steps cannot get there.
         """
         arms, faults, values = self.suspects.arms, self.suspects.faults, self.estimator.values
-        worst = max(self.chosen & set(arms), key=lambda i: values[faults[i].parameter], default=None)
+        worst = max(
+            self.chosen & set(arms), key=lambda i: values[faults[i].parameter], default=None
+        )
         if worst is None or len(self.chosen) < 2:
             return []
         others = {i for i in self.chosen - set(arms) if not faults[i].name.startswith(STRUCTURE)}

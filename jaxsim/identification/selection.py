@@ -18,6 +18,7 @@ from jaxsim.identification.estimator import Interval
 from jaxsim.identification.regression import Quadratic
 
 Faults = frozenset[int]
+_Normal = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # mean, covariance and bounds
 
 _LOG_ODDS = math.log(0.05)  # of each fault, before the log is seen
 # Any damage at all pays this too: its onset was chosen to fit, and an alarm must be sure.
@@ -94,12 +95,14 @@ def interval_of(
 class Selection:
     """`misfit` is χ² over the damage parameters' departures from healthy."""
 
-    def __init__(self, misfit: Quadratic, faults: Sequence[Fault], barred: Faults = frozenset()) -> None:
+    def __init__(
+        self, misfit: Quadratic, faults: Sequence[Fault], barred: Faults = frozenset()
+    ) -> None:
         self._misfit, self._faults, self._barred = misfit, faults, barred
         self.scores: dict[Faults, float] = {frozenset(): -0.5 * misfit.constant}
         self._best = self.scores[frozenset()]
 
-    def _normal(self, chosen: Faults) -> tuple[list[int], np.ndarray, float, tuple]:
+    def _normal(self, chosen: Faults) -> tuple[list[int], np.ndarray, float, _Normal]:
         """The free parameters, the fixed departures, the score without bounds, and the normal."""
         faults = [self._faults[index] for index in sorted(chosen)]
         free = [fault.parameter for fault in faults]
@@ -125,7 +128,7 @@ class Selection:
             return np.zeros((1, len(self._misfit.slope))), np.ones(1)
         free, origin, _, normal = self._normal(chosen)
         samples = np.tile(origin, (draws, 1))
-        samples[:, free], log_weights = draw_within(*normal, draws)
+        samples[:, free], log_weights = draw_within(*normal, draws=draws)
         return samples, special.softmax(log_weights)
 
     def score(self, chosen: Faults) -> float:
@@ -141,14 +144,16 @@ class Selection:
         _, _, ceiling, normal = self._normal(chosen)
         if ceiling < unless_below:
             return -math.inf
-        log_weights = draw_within(*normal, 64)[1]
+        log_weights = draw_within(*normal, draws=64)[1]
         top = log_weights.max()
         return ceiling + top + math.log(np.exp(log_weights - top).mean())
 
     def possible(self, chosen: Faults) -> bool:
         faults = [self._faults[index] for index in chosen]
         fixed = {fault.also[0] for fault in faults if fault.also}
-        return self._barred.isdisjoint(chosen) and not any(fault.parameter in fixed for fault in faults)
+        return self._barred.isdisjoint(chosen) and not any(
+            fault.parameter in fixed for fault in faults
+        )
 
     def _neighbours(self, chosen: Faults) -> Iterator[Faults]:
         fewer = [chosen - {index} for index in sorted(chosen)]

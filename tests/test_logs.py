@@ -1,0 +1,133 @@
+"""Logs as people save them give the clean file's numbers, or a message that names the cause."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxsim as js
+
+TIME = np.arange(30) * 0.02
+CLEAN = {
+    "time_s": TIME,
+    "altitude_m": 3000.25 + TIME,
+    "airspeed_m_s": 150.5 - TIME,
+    "p_rad_s": np.sin(9 * TIME),
+    "rudder_rad": 0.1 * TIME,
+    "rudder_cmd_rad": 0.2 * TIME,
+}
+
+
+def as_text(columns=CLEAN, separator=","):
+    rows = (separator.join(f"{x:.12g}" for x in row) for row in zip(*columns.values(), strict=True))
+    return "\n".join([separator.join(columns), *rows]) + "\n"
+
+
+def reordered(text):
+    header, *rows = text.splitlines()
+    return "\n".join([header, *rows[::-1], rows[3]])
+
+
+def assert_clean(log):
+    assert set(log) == set(CLEAN)
+    for name, values in CLEAN.items():
+        np.testing.assert_allclose(log[name], values, rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+@pytest.fixture
+def read(f16, tmp_path):
+    def call(text, mapping=None):
+        (tmp_path / "log.csv").write_bytes(text.encode())
+        if mapping:
+            (tmp_path / "map.yaml").write_text(mapping)
+        return js.load_log(f16, tmp_path / "log.csv", mapping and tmp_path / "map.yaml")
+
+    return call
+
+
+SAVED = {
+    "clean": as_text(),
+    "columns reversed, in capitals": as_text({k.upper(): CLEAN[k] for k in reversed(CLEAN)}),
+    "semicolons and decimal commas": as_text(separator=";").replace(".", ","),
+    "tabs": as_text(separator="\t"),
+    "spaces after commas": as_text(separator=", "),
+    "Excel on Windows": "\ufeff" + as_text().replace("\n", "\r\n"),
+    "title and empty rows": "Flight 7, time, place\n\n" + as_text().replace("\n", "\n,,,,,\n"),
+    "rows out of order and repeated": reordered(as_text()),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_give_the_same_log(read, form):
+    assert_clean(read(SAVED[form]))
+
+
+def test_units_come_from_the_names(read):
+    named = {
+        "Time [ms]": 1000 * TIME,
+        "altitude_ft": CLEAN["altitude_m"] / 0.3048,
+        "TAS (kt)": CLEAN["airspeed_m_s"] * 3600 / 1852,
+        "Roll rate °/s": np.degrees(CLEAN["p_rad_s"]),
+        "rudder_deg": np.degrees(CLEAN["rudder_rad"]),
+        "rudder_cmd_deg": np.degrees(CLEAN["rudder_cmd_rad"]),
+        "p_dot_rad_s2": TIME,
+    }
+    log = read(as_text(named))
+    assert_clean(log)
+    assert log.unused == ("p_dot_rad_s2",)
+
+
+def test_a_mapping_gives_names_units_signs_and_offsets(read):
+    columns = {k: x for k, x in CLEAN.items() if k != "rudder_rad"}
+    columns |= {"DR": 2 - np.degrees(CLEAN["rudder_rad"]), "alpha": TIME}
+    mapping = "rudder: {column: dr, unit: deg, sign: -1, offset: 2}\nalpha: null"
+    assert_clean(read(as_text(columns), mapping))
+
+
+def test_tables_and_arrays_from_python(f16):
+    frame = pd.DataFrame(CLEAN | {"pilot": "a name"})
+    for source in (CLEAN, frame, frame.to_records()):
+        assert_clean(js.load_log(f16, source))
+
+
+def test_an_empty_cell_is_a_missing_reading(read):
+    log = read(as_text().replace("150.48", ""))
+    assert math.isnan(log["airspeed_m_s"][1])
+    assert np.isfinite(log["airspeed_m_s"]).sum() == 29
+
+
+REFUSED = [
+    (as_text().replace("p_rad_s", "p"), None, "the unit of column 'p' cannot be told"),
+    (as_text().replace("altitude_m", "altitude_yd"), None, "'altitude_yd' cannot be told"),
+    (as_text().replace("time_s", "clock"), None, "no header with a time column"),
+    (as_text(CLEAN | {"p_deg_s": TIME}), None, "'p_rad_s' and 'p_deg_s' both give p"),
+    (as_text(CLEAN | {"rudder_rad": 40 * TIME}), None, "'rudder_rad' holds 1.6"),
+    (as_text(CLEAN | {"time_s": TIME.round(1)}), None, "two rows at time 0 s differ"),
+    (as_text().replace("150.48", "=1+1"), None, "line 3: column 'airspeed_m_s' holds '=1+1'"),
+    (as_text().replace("3000.27", '"3,000"'), None, "line 3: the comma in '3,000'"),
+    (as_text().replace(".", ","), None, "line 2 has 8 cells under 6 names"),
+    (as_text()[:-30], None, "line 31 has 3 cells"),
+    (",".join(CLEAN), None, "has 0 samples"),
+    (as_text(), "p: {column: gyro, unit: rad/s}", "unknown column 'gyro'"),
+    (as_text(), "p: {unit: knots}", "map.yaml: p.unit: unknown unit 'knots'"),
+    (as_text(), "ruder: rudder_rad", "did you mean 'rudder'"),
+]
+
+
+@pytest.mark.parametrize(("text", "mapping", "message"), REFUSED, ids=[x[2] for x in REFUSED])
+def test_what_cannot_be_read_is_refused_by_name(read, text, mapping, message):
+    with pytest.raises(js.InputError) as refusal:
+        read(text, mapping)
+    assert message in str(refusal.value)
+
+
+def test_logs_that_cannot_be_flown_are_refused_at_once(f16):
+    with pytest.raises(js.InputError, match="neither the angle nor the command of stab_left"):
+        js.identify(f16, CLEAN)
+    names = ("p_rad_s", *(f"{name}_rad" for name in f16.surface_names))
+    long = {"time_s": np.arange(40_000) * 0.02} | dict.fromkeys(names, np.zeros(40_000))
+    with pytest.raises(js.InputError, match="40000 steps, and the limit is 31000"):
+        js.identify(f16, long)
+    with pytest.raises(js.InputError, match="20 s apart"):
+        js.identify(f16, long | {"time_s": np.arange(40_000) * 20.0})
