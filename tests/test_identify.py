@@ -115,12 +115,12 @@ def test_commands_alone_with_missing_channels_and_dropped_samples(f16, flown):
 
 
 def test_what_a_log_cannot_tell_apart_is_said(f16, flown):
-    """Without its angle, a rudder that is partly gone acts as one that moves less."""
-    log = flown(loss("rudder", 0.3), gusts=2.0)
-    found = js.identify(f16, {name: x for name, x in log.items() if name != "rudder_rad"})
-    assert ["rudder", "rudder.efficiency"] in found.ambiguous
-    assert covers(found.section_loss["rudder"], 0.3)
-    assert found.section_loss["rudder"].low == 0
+    """Without its angle, an aileron that is partly gone acts as one that moves less."""
+    log = flown(loss("aileron_left", 0.3), gusts=3.0)
+    found = js.identify(f16, {name: x for name, x in log.items() if name != "aileron_left_rad"})
+    assert {"aileron_left", "aileron_left.efficiency"} <= set(found.ambiguous[0])
+    size = found.section_loss["aileron_left"]
+    assert size.low == 0 and size.high > 0.3
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def write_aircraft(
     draft: Path, data: dict[str, Any], source: Path, target: Path, note: str
 ) -> None:
     """Write `draft` as the file that will stand at `target`; `source` is the one it came from."""
-    data = data | {"name": target.stem, "source": f"{data.get('source', '')} {note}".strip()}
+    data = data | {"source": f"{data.get('source', '')} {note}".strip()}
     if data.get("table_file"):
         tables = (source.parent / data["table_file"]).resolve()
         data["table_file"] = os.path.relpath(tables, target.resolve().parent)

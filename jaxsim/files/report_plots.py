@@ -1,5 +1,6 @@
 """The pictures of `identify` and `fit`. Only the commands import this."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,7 +64,7 @@ def _planform(axes: Any, aircraft: Aircraft, diagnosis: Diagnosis) -> None:
     upright = sections.of_kind("vtail") | (control & (np.abs(y) < np.abs(z)))
     tail = (x - chord / 2)[~upright].min()
     axes.plot([0, 0], [tail, (x + chord).max()], color="0.8", linewidth=12, zorder=0)
-    behind = tail - 0.06 * span
+    behind, labels = tail - 0.06 * span, itertools.count()
     for index in sorted(range(len(x)), key=lambda index: (upright[index], -x[index])):
         if (name := sections.names[index]) not in diagnosis.section_loss:
             continue
@@ -82,10 +83,17 @@ def _planform(axes: Any, aircraft: Aircraft, diagnosis: Diagnosis) -> None:
         style: Any = {"facecolor": shade, "edgecolor": "0.3", "hatch": "//" * doubtful}
         axes.add_patch(Rectangle(corner, width[index], chord[index], **style))
         if loss.estimate or doubtful:
-            text = f"{name}\n{loss.estimate:.2f} ({loss.low:.2f} to {loss.high:.2f})"
-            box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
-            lift = 0.3 * chord[index] * (index % 3 - 1) * (not control[index])
-            axes.text(across, along + lift, text, ha="center", va="center", size=8, bbox=box)
+            text = f"{name}: {loss.estimate:.2f} ({loss.low:.2f} to {loss.high:.2f})"
+            place = (0.02 if across <= 0 else 0.98, 0.97 - 0.035 * next(labels))
+            axes.annotate(
+                text,
+                (across, along),
+                place,
+                textcoords="axes fraction",
+                ha="left" if across <= 0 else "right",
+                arrowprops={"arrowstyle": "-", "color": "0.4", "linewidth": 0.7},
+                parse_math=False,
+            )
     axes.set(
         aspect="equal", xlabel="right, m (fin laid flat; hatched: ambiguous)", ylabel="forward, m"
     )

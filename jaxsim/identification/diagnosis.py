@@ -151,7 +151,8 @@ def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) 
     search, last, selections = Search(make_subject(aircraft), record).run(progress)
     doubts = _doubts(search, last)
     found, faults, estimator = posterior(selections), search.suspects.faults, search.estimator
-    sizes = _sizes(search, found, selections[found.sets[0]])
+    best = selections[found.sets[0]] if found.sets[0] else search.from_midway()
+    sizes = _sizes(search, found, best)
     progress(1.0)
 
     def ending(end: str) -> dict[str, Interval]:

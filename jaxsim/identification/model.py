@@ -288,7 +288,7 @@ class Model:
 
         A direction is a row over the numbers, then the state, then the gust's random draws.
         """
-        count, states = np.shape(nodes.state)
+        count, states = len(nodes.state), len(nodes.state[0])
         wanted = len(directions)
         padded = np.pad(directions, ((0, -wanted % _BLOCK), (0, 0))).astype(np.float32)
         rows = states + len(output_names(self.subject(numbers).aircraft))

@@ -29,6 +29,7 @@ _SUSPICIOUS_STEP = 30.0  # χ²
 _MOST_TRIAL_PASSES = 6
 _SETTLED_SIZE = 0.02
 _SIMPLER_SETS = 2
+_TIE = 10.0  # in log probability
 _CLEARLY_BETTER = 3.0  # in log probability
 _LINEAR_UP_TO = 0.1  # size of a fault
 _HOPELESS = 100.0  # in log probability, below the best set
@@ -211,10 +212,11 @@ class Search:
             else:
                 estimator.values = estimator.values + step
             hopeless = rival.score(self.chosen) < to_beat - _HOPELESS * (1 if done else 10)
-            if hopeless or (
-                done and np.abs(step[self._damage] / self._ranges).max() < _SETTLED_SIZE
-            ):
+            still = np.abs(step[self._damage] / self._ranges).max() < _SETTLED_SIZE
+            if hopeless or (still and done > afresh):
                 break
+        if afresh:  # two filters' likelihoods differ this much by chance, so less is a tie
+            return rival.raised(float(np.clip(to_beat - rival.score(self.chosen), -_TIE, _TIE)))
         return rival
 
     def _moved_to_twin(self, ours: int, twin: int) -> np.ndarray:
@@ -277,6 +279,12 @@ class Search:
                 if rival.score(trial.chosen) > to_beat + _CLEARLY_BETTER:
                     better, to_beat = trial, rival.score(trial.chosen)
         return found, better
+
+    def from_midway(self) -> Selection:
+        """For damage that starts in the middle of the log: what a healthy verdict rules out."""
+        trial = self._fork()
+        trial.estimator.onset = float(np.median(self.estimator.record.time))
+        return trial._selection(trial.estimator.linearise().discounted(self._colour))
 
     def run(self, progress: Progress) -> tuple["Search", Pass, dict[Faults, Selection]]:
         """The search that came out best, its last pass, and the likely sets of faults."""

@@ -148,6 +148,14 @@ class Selection:
         top = log_weights.max()
         return ceiling + top + math.log(np.exp(log_weights - top).mean())
 
+    def raised(self, by: float) -> "Selection":
+        """The same, with every set's log probability raised."""
+        misfit = self._misfit._replace(constant=self._misfit.constant - 2 * by)
+        other = Selection(misfit, self._faults, self._barred)
+        other.scores = {chosen: score + by for chosen, score in self.scores.items()}
+        other._best = self._best + by
+        return other
+
     def possible(self, chosen: Faults) -> bool:
         faults = [self._faults[index] for index in chosen]
         fixed = {fault.also[0] for fault in faults if fault.also}
