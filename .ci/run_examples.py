@@ -1,7 +1,8 @@
 """Runs the examples of the given pages in the present folder.
 
 A YAML block whose first line is `# name.yaml` is saved under that name. A page's Python blocks
-run as one program, and so do the lines of its shell blocks that start with `jaxsim`.
+run as one program, and so do the lines of its shell blocks that start with `jaxsim`. A
+fragment that needs the reader's own files is marked `py` or `console`, and is left out.
 """
 
 import re
