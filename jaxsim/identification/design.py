@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import optimize
+import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.trim import Trim
@@ -134,7 +134,7 @@ def _improved(response: _Response, start: np.ndarray, count: int) -> np.ndarray:
     parts = start.ravel().view(float) / np.abs(start).max()
     for sharpness in _SHARPNESS:
         options = {"jac": True, "method": "L-BFGS-B", "options": {"maxiter": 200}}
-        parts = optimize.minimize(cost, parts, (float(sharpness),), **options).x
+        parts = scipy.optimize.minimize(cost, parts, (float(sharpness),), **options).x
     return parts.view(complex).reshape(start.shape)
 
 

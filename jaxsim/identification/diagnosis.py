@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csgraph
+import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
@@ -106,7 +106,7 @@ def _ambiguous(found: Posterior, faults: Sequence[Fault]) -> list[list[str]]:
     sizes /= [faults[index].high - faults[index].low for index in named]
     linked = correlation(there, found.probabilities, 0.15) < -0.25
     linked |= np.abs(correlation(sizes, np.concatenate(found.weights), 0.015)) > 0.7
-    count, group = csgraph.connected_components(linked)
+    count, group = scipy.sparse.csgraph.connected_components(linked)
     groups = [[faults[i].name for i in np.array(named)[group == each]] for each in range(count)]
     return [names for names in groups if len(names) > 1]
 

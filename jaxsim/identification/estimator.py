@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from scipy import linalg
+import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
@@ -142,7 +142,7 @@ class Estimator:
     def _derivatives(self, onset: float, inner: int, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
         """In the first `inner` of the states and the gust's draws, then in the wanted rows."""
         numbers, others = self.numbers(self.values), self.flight.shape[1] + GUST_DRAWS
-        directions = linalg.block_diag(wanted, np.eye(inner, others))
+        directions = scipy.linalg.block_diag(wanted, np.eye(inner, others))
         values, slopes = self.model.linearise(numbers, self.nodes(onset), directions)
         if not (np.isfinite(values).all() and np.isfinite(slopes.sum())):
             raise self._lost()

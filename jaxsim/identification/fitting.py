@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from scipy.sparse import csgraph
+import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
@@ -190,7 +190,7 @@ def fit(
     require_flyable(fitted.aircraft, damage_or_intact(aircraft, fitted.damage))
     covariance = _covariance(estimator, regression)[:count, :count]
     spread, names = np.sqrt(np.diag(covariance)), [each.name for each in chosen]
-    _, group = csgraph.connected_components(
+    _, group = scipy.sparse.csgraph.connected_components(
         np.abs(covariance / spread / spread[:, None]) > _INSEPARABLE
     )
     groups = [

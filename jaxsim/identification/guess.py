@@ -1,7 +1,7 @@
 """A first flight to linearise about, straight from the readings."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.identification.model import state_rows
@@ -31,7 +31,9 @@ def _attitude(seen: dict[str, np.ndarray], rates: np.ndarray, step: np.ndarray) 
         turn = (q * np.sin(roll) + r * np.cos(roll)) / max(np.cos(pitch), 0.1)
         change = np.array([p + turn * np.sin(pitch), q * np.cos(roll) - r * np.sin(roll), turn])
         angles[k + 1, missing] = (angles[k] + step[k] * change)[missing]
-    quaternion = np.roll(Rotation.from_euler("ZYX", angles[:, ::-1]).as_quat(), 1, 1)
+    quaternion = np.roll(
+        scipy.spatial.transform.Rotation.from_euler("ZYX", angles[:, ::-1]).as_quat(), 1, 1
+    )
     flips = np.where((quaternion[1:] * quaternion[:-1]).sum(1) < 0, -1, 1)
     return quaternion * np.append(1, flips.cumprod())[:, None]
 

@@ -10,7 +10,7 @@ pass through the same gains.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 
 class Scores(NamedTuple):
@@ -40,8 +40,8 @@ class Filter:
         steps = zip(transition, observation, process_covariance, noise, whiten, gain, strict=True)
         for a, c, q, r, whiten_here, gain_here in steps:
             seen = dot(c, covariance)
-            root = lapack.dpotrf(dot(seen, c.T) + r, lower=True)[0]
-            whiten_here[:] = lapack.dtrtri(root, lower=True)[0]
+            root = scipy.linalg.lapack.dpotrf(dot(seen, c.T) + r, lower=True)[0]
+            whiten_here[:] = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
             dot(whiten_here, seen, gain_here)
             covariance = dot(dot(a, covariance - dot(gain_here.T, gain_here)), a.T) + q
             covariance = 0.5 * (covariance + covariance.T)

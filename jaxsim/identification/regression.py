@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg, optimize
+import scipy
 
 Colour = list[np.ndarray | None]
 
@@ -43,14 +43,16 @@ class Quadratic(NamedTuple):
 
     def least(self, free: np.ndarray) -> float:
         """The least χ², without bounds, if only the parameters in the mask move."""
-        root = linalg.cho_factor(self.curvature[np.ix_(free, free)])
-        return self.constant - self.slope[free] @ linalg.cho_solve(root, self.slope[free])
+        root = scipy.linalg.cho_factor(self.curvature[np.ix_(free, free)])
+        return self.constant - self.slope[free] @ scipy.linalg.cho_solve(root, self.slope[free])
 
     def marginal(self, kept: np.ndarray) -> "Quadratic":
         """Over the parameters in the mask, with the others integrated out."""
-        root = linalg.cholesky(self.curvature[np.ix_(~kept, ~kept)], lower=True)
-        across = linalg.solve_triangular(root, self.curvature[np.ix_(~kept, kept)], lower=True)
-        slope = linalg.solve_triangular(root, self.slope[~kept], lower=True)
+        root = scipy.linalg.cholesky(self.curvature[np.ix_(~kept, ~kept)], lower=True)
+        across = scipy.linalg.solve_triangular(
+            root, self.curvature[np.ix_(~kept, kept)], lower=True
+        )
+        slope = scipy.linalg.solve_triangular(root, self.slope[~kept], lower=True)
         return Quadratic(
             self.curvature[np.ix_(kept, kept)] - across.T @ across,
             self.slope[kept] - across.T @ slope,
@@ -65,11 +67,11 @@ class Quadratic(NamedTuple):
             return step
         scale = 1 / np.sqrt(np.diag(self.curvature)[free])
         scaled = self.curvature[np.ix_(free, free)] * scale * scale[:, None]
-        root = linalg.cholesky(scaled + 1e-12 * np.eye(len(scale)))
+        root = scipy.linalg.cholesky(scaled + 1e-12 * np.eye(len(scale)))
         slope = (self.slope + self.curvature @ step)[free] * scale
-        target = -linalg.solve_triangular(root, slope, trans="T")
+        target = -scipy.linalg.solve_triangular(root, slope, trans="T")
         bounds = (low[free] / scale, high[free] / scale)
-        step[free] = optimize.lsq_linear(root, target, bounds, method="bvls").x * scale
+        step[free] = scipy.optimize.lsq_linear(root, target, bounds, method="bvls").x * scale
         return step.clip(low, high)
 
 
@@ -95,7 +97,7 @@ class Regression:
         for output, power in enumerate(colour):
             if power is not None:
                 both = np.column_stack([self.jacobian[:, output], self.residual[:, output]])
-                spectrum = fft.dct(both, axis=0, norm="ortho")[power > 1]
+                spectrum = scipy.fft.dct(both, axis=0, norm="ortho")[power > 1]
                 products += (spectrum.T * weight(power[power > 1])) @ spectrum
         return products
 
@@ -120,7 +122,7 @@ def colour_of(residual: np.ndarray) -> Colour:
     while (edge := max(edges[-1] + _LEAST_BAND, 2 * edges[-1])) <= len(residual) - _LEAST_BAND:
         edges.append(edge)
     widths = np.diff([*edges, len(residual)])
-    spectrum = fft.dct(residual, axis=0, norm="ortho") ** 2
+    spectrum = scipy.fft.dct(residual, axis=0, norm="ortho") ** 2
     power = np.add.reduceat(spectrum, edges) / widths[:, None]
     power /= np.maximum((residual != 0).mean(0), 1e-9)  # of the nodes, those with a reading
     power[power < 1 + 2 * np.sqrt(2 / widths[:, None])] = 1  # no more than chance gives

@@ -11,8 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
-from scipy.stats import qmc
+import scipy
 
 from jaxsim.identification.estimator import Interval
 from jaxsim.identification.regression import Quadratic
@@ -55,7 +54,7 @@ class Posterior(NamedTuple):
 
 @cache
 def _uniform(draws: int, size: int) -> np.ndarray:
-    return qmc.Sobol(size, seed=0).random(draws).clip(1e-9, 1 - 1e-9)
+    return scipy.stats.qmc.Sobol(size, seed=0).random(draws).clip(1e-9, 1 - 1e-9)
 
 
 def draw_within(
@@ -73,9 +72,12 @@ def draw_within(
         centre = mean[index] + normal @ root[axis]
         a, b = (low[index] - centre) / root[axis, axis], (high[index] - centre) / root[axis, axis]
         flip = a > -b  # so that the box lies in the lower tail, where the logarithms are exact
-        a, b = special.log_ndtr(np.where(flip, -b, a)), special.log_ndtr(np.where(flip, -a, b))
+        a, b = (
+            scipy.special.log_ndtr(np.where(flip, -b, a)),
+            scipy.special.log_ndtr(np.where(flip, -a, b)),
+        )
         share = -np.expm1(np.minimum(a - b, -1e-300))
-        drawn = special.ndtri_exp(b + np.log1p(-uniform * share))
+        drawn = scipy.special.ndtri_exp(b + np.log1p(-uniform * share))
         normal[:, axis] = np.where(flip, -drawn, drawn)
         log_weights += b + np.log(share)
     return (mean + (normal @ root.T)[:, np.argsort(order)]).clip(low, high), log_weights
@@ -129,7 +131,7 @@ class Selection:
         free, origin, _, normal = self._normal(chosen)
         samples = np.tile(origin, (draws, 1))
         samples[:, free], log_weights = draw_within(*normal, draws=draws)
-        return samples, special.softmax(log_weights)
+        return samples, scipy.special.softmax(log_weights)
 
     def score(self, chosen: Faults) -> float:
         """The set's log probability, but for a constant; −∞ if it is negligible."""
@@ -201,7 +203,7 @@ def posterior(known_by: Mapping[Faults, Selection]) -> Posterior:
     selections = list(known_by.items())
     scores = np.array([selection.score(chosen) for chosen, selection in selections])
     kept = [i for i in np.argsort(-scores) if scores[i] > scores.max() - _NEGLIGIBLE]
-    probabilities = special.softmax(scores[kept])
+    probabilities = scipy.special.softmax(scores[kept])
     drawn = [selections[i][1].draw(selections[i][0]) for i in kept]
     return Posterior(
         [selections[i][0] for i in kept],
