@@ -13,7 +13,6 @@ from jaxsim.checks import InputError
 from jaxsim.cli import options
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.aircraft_file import files_of, load_aircraft
-from jaxsim.files.reading import GEOMETRY, find_file
 from jaxsim.files.writing import staged, write_csv
 from jaxsim.flight.state import require_flight_point
 from jaxsim.physics.atmosphere import GRAVITY, atmosphere
@@ -111,10 +110,7 @@ def sweep(
         size_grid = np.linspace(travels[:, 0].max(), travels[:, 1].min(), 21)
 
     plots.require_picture(plot)
-    with staged([out, plot], files_of(find_file("aircraft", name, GEOMETRY))) as (
-        out_draft,
-        plot_draft,
-    ):
+    with staged([out, plot], files_of(name)) as (out_draft, plot_draft):
         found = envelope(
             aircraft,
             lambda size: options.damage_from(aircraft, loss, jam, efficiency, thrust, size),

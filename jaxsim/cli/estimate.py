@@ -48,7 +48,7 @@ def _progress(label: str) -> Iterator[Progress]:
 
 
 def _inputs(aircraft: str, *others: Path | None) -> list[Path]:
-    return [*files_of(find_file("aircraft", aircraft, GEOMETRY)), *filter(None, others)]
+    return [*files_of(aircraft), *filter(None, others)]
 
 
 def _logs(model: Aircraft, paths: list[Path], mapping: Path | None, *span: float) -> list[Log]:

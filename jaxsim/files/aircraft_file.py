@@ -50,8 +50,9 @@ def load_aircraft(
         return _build(AircraftFile.parse(read_data(path)), path, damage_model)
 
 
-def files_of(path: Path) -> list[Path]:
-    """A valid aircraft file, and the table file that it names."""
+def files_of(source: str | os.PathLike[str]) -> list[Path]:
+    """A valid aircraft's file, by name or path, and the table file that it names."""
+    path = find_file("aircraft", source, GEOMETRY)
     tables = read_data(path).get("table_file")
     return [path] if tables is None else [path, path.parent / tables]
 

@@ -16,6 +16,7 @@ Channels = dict[str, Scalar]
 SPECIFIC_FORCE = ("ax_m_s2", "ay_m_s2", "az_m_s2")
 RATES = ("p_rad_s", "q_rad_s", "r_rad_s")
 ANGULAR_ACCELERATION = ("p_dot_rad_s2", "q_dot_rad_s2", "r_dot_rad_s2")
+WRAPPING = ("alpha_rad", "roll_rad", "yaw_rad")  # they jump by a turn at ±π
 _POSITION = ("north_m", "east_m", "altitude_m")
 _AIR_DATA = ("airspeed_m_s", "alpha_rad", "beta_rad")
 _EULER = ("roll_rad", "pitch_rad", "yaw_rad")

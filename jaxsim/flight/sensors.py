@@ -19,7 +19,13 @@ from jaxsim.checks import (
     is_traced,
     one_of,
 )
-from jaxsim.flight.channels import ANGULAR_ACCELERATION, RATES, SPECIFIC_FORCE, leading_channels
+from jaxsim.flight.channels import (
+    ANGULAR_ACCELERATION,
+    RATES,
+    SPECIFIC_FORCE,
+    WRAPPING,
+    leading_channels,
+)
 from jaxsim.flight.result import Flight
 from jaxsim.math.scalars import wrap_angle
 from jaxsim.math.vectors import Vec3
@@ -34,7 +40,6 @@ _TYPICAL_NOISE = {
     "position": 1.0,  # m
     "surfaces": 0.001,  # rad
 }
-_WRAPPING = ("alpha_rad", "roll_rad", "yaw_rad")
 
 Rate = Annotated[float, Field(gt=0)]
 
@@ -164,8 +169,8 @@ def _record(
             return flight[name][0] + elapsed if name == "time_s" else flight[name][in_force]
         sample, taken, bias, noise = settings[name]
         truth = felt.get(name, flight[name])
-        reading = jnp.interp(taken, time, jnp.unwrap(truth) if name in _WRAPPING else truth)
+        reading = jnp.interp(taken, time, jnp.unwrap(truth) if name in WRAPPING else truth)
         reading += bias + noise * draw[sample]
-        return wrap_angle(reading) if name in _WRAPPING else reading
+        return wrap_angle(reading) if name in WRAPPING else reading
 
     return list(map(column, names, draws))

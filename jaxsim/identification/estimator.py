@@ -17,13 +17,13 @@ import scipy
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.checks import InputError
-from jaxsim.flight.channels import SPECIFIC_FORCE
+from jaxsim.flight.channels import SPECIFIC_FORCE, WRAPPING
 from jaxsim.identification.guess import first_guess
 from jaxsim.identification.kalman import Filter
 from jaxsim.identification.model import GUST_DRAWS, Model, Node, Subject, state_rows
 from jaxsim.identification.noise import Noise, usual_bias
 from jaxsim.identification.parameters import Parameter, catalogue
-from jaxsim.identification.record import WRAPPING, Record, output_names
+from jaxsim.identification.record import Record, output_names
 from jaxsim.identification.regression import Regression
 from jaxsim.math.vectors import Vec3
 

@@ -4,8 +4,9 @@ import numpy as np
 import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.flight.channels import WRAPPING
 from jaxsim.identification.model import state_rows
-from jaxsim.identification.record import EULER, WRAPPING, Record, filled, output_names
+from jaxsim.identification.record import EULER, Record, filled, output_names
 from jaxsim.physics.atmosphere import GRAVITY
 
 _USUAL_ALTITUDE = 2000.0  # m, with its density in kg/m³ near 1

@@ -3,10 +3,11 @@
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.flight.channels import WRAPPING
 from jaxsim.identification.guess import start_spread
 from jaxsim.identification.kalman import Scores
 from jaxsim.identification.model import state_rows
-from jaxsim.identification.record import MOTION, WRAPPING, Record, output_names
+from jaxsim.identification.record import MOTION, Record, output_names
 
 # Per channel of `MOTION`, then for any surface: the noise of a usual sensor, and its bias.
 _USUAL_NOISE = (1.0, 0.3, *(0.002,) * 8, *(0.05,) * 3, 0.001)

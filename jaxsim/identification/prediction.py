@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsim.flight.channels import WRAPPING
 from jaxsim.identification.estimator import Estimator
-from jaxsim.identification.record import WRAPPING, Record
+from jaxsim.identification.record import Record
 
 _LEAD_IN = 1.0  # s of readings from which a stretch's first state is found
 _PASSES = 4

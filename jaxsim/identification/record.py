@@ -13,7 +13,6 @@ from jaxsim.identification.log import Log
 MOST_NODES = 31_000  # ten minutes at 50 Hz
 EULER = ("roll_rad", "pitch_rad", "yaw_rad")
 MOTION = ("altitude_m", "airspeed_m_s", "alpha_rad", "beta_rad", *EULER, *RATES, *SPECIFIC_FORCE)
-WRAPPING = ("alpha_rad", "roll_rad", "yaw_rad")
 
 _LONGEST_STEP = 0.05  # s
 _LONGEST_GAP = 0.25  # s: the inputs in a longer one are unknown, so the state starts afresh
