@@ -42,6 +42,8 @@ _RATE_SIZES = np.array([0.4, 0.1, 0.15])  # rad/s
 _CONTROL_SIZE = 0.4
 _MOST_CROSSOVER = 0.3  # over the lag of the loop's actuator, which the design leaves out
 
+_TRIMMED = ("airspeed_m_s", "density_kg_m3", "alpha_rad", "beta_rad", "roll_rad")
+
 _ALTITUDE_GAIN = 0.2  # 1/s
 _HEADING_GAIN = 0.2  # 1/s
 _HEADING_INTEGRAL_GAIN = 0.008  # 1/s²
@@ -258,6 +260,7 @@ def make_autopilot(
     ]
     gain = _gain(aircraft, linearize(aircraft, point), seen["airspeed_m_s"])
     mixer = {surface.name: surface.mixer for surface in aircraft.surfaces if surface.mixer}
+    trimmed = {name: seen[name] for name in _TRIMMED}
     return Autopilot(
-        altitude, airspeed, heading, bank_limit, climb_limit, gain, mixer, seen, point.controls
+        altitude, airspeed, heading, bank_limit, climb_limit, gain, mixer, trimmed, point.controls
     )

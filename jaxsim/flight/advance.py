@@ -14,6 +14,7 @@ from jaxsim.math.trees import add_scaled, finite_part, select
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics, Motion
 from jaxsim.physics.ground import clearance, sinking_too_fast, when_near, within_reach
+from jaxsim.physics.wind import advance_eddies
 
 # Past these a flight has diverged. Stopping it here, before float32 overflows, is what keeps
 # NaN out of the gradients that it shares with the rest of a batch.
@@ -62,7 +63,7 @@ def advance(
     wanted: Scalar,
 ) -> State:
     """The state at `end_time`, `duration` later; unchanged if not `wanted` or no longer flying."""
-    start = state.motion
+    start, dynamics = state.motion, dynamics.stirred_at(-state.position.z)
     controls, finite_controls = finite_part(controls)
     flow = dynamics.flow(start, state.time)
     fetched = dynamics.fetch(start, flow)
@@ -87,3 +88,12 @@ def advance(
             active & outside_range(dynamics.aircraft, flow), 1, state.out_of_range
         ),
     )
+
+
+def stirred(dynamics: Dynamics, state: State, noise: tuple[Scalar, ...], distance: Scalar) -> State:
+    """The state with its turbulence `distance` metres further on."""
+    turbulence, span = dynamics.environment.turbulence, dynamics.aircraft.reference.span
+    if turbulence is None:
+        return state
+    eddies = advance_eddies(turbulence, state.eddies, noise, -state.position.z, distance, span)
+    return state._replace(eddies=eddies)

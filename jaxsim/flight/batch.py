@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxsim.airframe.aircraft import Aircraft
@@ -25,6 +26,11 @@ class Batch(eqx.Module):
     size: int = eqx.field(static=True)
     own: dict[str, Any]
     shared: dict[str, Any]
+
+    @staticmethod
+    def of(own: dict[str, Any]) -> "Batch":
+        """A batch in which every leaf has the batch axis."""
+        return Batch(len(jax.tree.leaves(own)[0]), own, jax.tree.map(lambda _: None, own))
 
 
 def _layout(size: int, cpu_tile: int) -> tuple[int, int, int]:
@@ -78,6 +84,17 @@ def map_batch(function: Callable[..., Any], batch: Batch, cpu_tile: int = _CPU_T
     if not jax.tree.leaves(batch.own):
         return row(one(batch.own), None)
     return _spread(one, batch.own, batch.size, cpu_tile)
+
+
+def on_host(tree: Any) -> Any:
+    """As NumPy arrays, whole on every machine."""
+
+    def whole(leaf: Any) -> np.ndarray:
+        if isinstance(leaf, jax.Array) and not leaf.is_fully_addressable:
+            return multihost_utils.process_allgather(leaf, tiled=True)
+        return np.asarray(leaf)
+
+    return jax.tree.map(whole, tree)
 
 
 def _spread(function: Callable[[Any], Any], items: Any, size: int, cpu_tile: int) -> Any:

@@ -1,5 +1,6 @@
 """Where a flight's commands come from: a pilot, constants and time series, added together."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -49,6 +50,10 @@ def require_controls(aircraft: Aircraft, controls: Any, source: str = "controls"
         )
     for name in controls.surfaces:
         require_known("surface", name, aircraft.surface_names)
+
+
+def first_memory(pilot: Any, observation: Callable[[], Channels]) -> Any:
+    return pilot.initial_memory(observation()) if hasattr(pilot, "initial_memory") else None
 
 
 def ask_pilot(

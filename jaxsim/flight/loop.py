@@ -15,9 +15,9 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.events import Events
 from jaxsim.checks import require_known
-from jaxsim.flight.advance import advance, is_sane, outside_range
+from jaxsim.flight.advance import advance, is_sane, outside_range, stirred
 from jaxsim.flight.channels import Channels, command_channels, leading_channels, state_channels
-from jaxsim.flight.commands import Commands, ask_pilot
+from jaxsim.flight.commands import Commands, ask_pilot, first_memory
 from jaxsim.flight.integrators import INTEGRATORS, decay_rates
 from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State, Status
@@ -29,7 +29,7 @@ from jaxsim.physics.condition import condition_of
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics
 from jaxsim.physics.environment import Environment
-from jaxsim.physics.wind import advance_eddies, white_noise
+from jaxsim.physics.wind import white_noise
 
 # A gradient keeps the state of every interval up to this many aircraft-intervals (some 200 MB),
 # and past it about two square roots' worth, for the price of flying once more.
@@ -99,18 +99,8 @@ class _Loop(NamedTuple):
         return ask_pilot(self.aircraft, self.commands.pilot, observation, now.memory)
 
     def noise(self, steps: jax.Array) -> Any:
-        turbulence = self.environment.turbulence
-        if turbulence is None:
-            return None
         clock = jnp.round(self.timeline.start).astype(jnp.int32) + steps
-        return jax.vmap(white_noise, (None, 0))(turbulence, clock)
-
-    def stirred(self, state: State, noise: Any, distance: Scalar, due: Scalar) -> State:
-        turbulence, span = self.environment.turbulence, self.aircraft.reference.span
-        if turbulence is None:
-            return state
-        eddies = advance_eddies(turbulence, state.eddies, noise, -state.position.z, distance, span)
-        return state._replace(eddies=select(due, eddies, state.eddies))
+        return jax.vmap(white_noise, (None, 0))(self.environment.turbulence, clock)
 
     def interval(self, carry: _Carry, inputs: tuple[Scalar, Any, Any]) -> tuple[_Carry, None]:
         (state, memory), (index, series, noise) = carry.now, inputs
@@ -134,7 +124,8 @@ class _Loop(NamedTuple):
             end_time=(self.timeline.start + (step + end)) * self.dt,
             wanted=wanted,
         )
-        state = self.stirred(state, noise, state.velocity.norm() * self.dt, flying & ~is_cut)
+        moved = stirred(dynamics, state, noise, state.velocity.norm() * self.dt)
+        state = select(flying & ~is_cut, moved, state)
 
         now, saved = _Sample(state, memory), carry.saved
         if saved is not None:
@@ -252,10 +243,12 @@ def fly(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, inputs: Inputs) 
     loop = _Loop(aircraft, environment, commands, timeline, Rows(conditions), Rows(cuts), dt, plan)
 
     first_noise = row(loop.noise(jnp.zeros(1, jnp.int32)), 0)
-    state = loop.stirred(state, first_noise, _FAR_ENOUGH_TO_FORGET, state.time == 0)
-    if memory is None and hasattr(pilot, "initial_memory"):
-        dynamics = loop.dynamics(state, timeline.segment_at(state.time))
-        memory = pilot.initial_memory(loop.observation(dynamics, state))
+    dynamics = loop.dynamics(state, timeline.segment_at(state.time))
+    fresh = stirred(dynamics, state, first_noise, _FAR_ENOUGH_TO_FORGET)
+    state = select(state.time == 0, fresh, state)
+    if memory is None:
+        dynamics = dynamics._replace(eddies=state.eddies)
+        memory = first_memory(pilot, lambda: loop.observation(dynamics, state))
     memory = in_working_precision(jax.tree.map(jnp.asarray, memory))
 
     samples, (state, memory) = loop.run(_Sample(state, memory))

@@ -68,6 +68,15 @@ class Dynamics(NamedTuple):
     condition: Condition
     environment: Environment
     eddies: Eddies | None = None
+    stirring: tuple[Vec3, Vec3] | None = None  # the eddies' velocity and rotation, once worked out
+
+    def stirred_at(self, altitude: Scalar) -> "Dynamics":
+        """With the turbulence's scales fixed at an altitude: in one step they hardly change."""
+        turbulence, span = self.environment.turbulence, self.aircraft.reference.span
+        if turbulence is None or self.eddies is None or self.stirring is not None:
+            return self
+        stirring = turbulent_motion(turbulence, self.eddies, altitude, span)
+        return self._replace(stirring=once(stirring))
 
     @property
     def on_wheels(self) -> bool:
@@ -79,10 +88,8 @@ class Dynamics(NamedTuple):
         if world.gusts is not None:
             to_body = motion.attitude.body_to_world().transposed()
             velocity -= to_body @ gust_velocity(world.gusts, time)
-        if world.turbulence is not None and self.eddies is not None:
-            span = self.aircraft.reference.span
-            gust, swirl = turbulent_motion(world.turbulence, self.eddies, altitude, span)
-            velocity, rates = velocity - gust, rates - swirl
+        if stirring := self.stirred_at(altitude).stirring:
+            velocity, rates = velocity - stirring[0], rates - stirring[1]
         return flow_of(velocity, rates, altitude, world.density)
 
     def ground_velocity(self, motion: Motion) -> Vec3:

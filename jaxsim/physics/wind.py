@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, polyline
 from jaxsim.math.vectors import Vec3
 
@@ -82,13 +83,15 @@ def _scales(turbulence: Turbulence, altitude: Scalar) -> _Scales:
     above = _Scales(high, high, _HIGH_SCALE_LENGTH_FT * FOOT, _HIGH_SCALE_LENGTH_FT * FOOT)
     blend = clip(feet / 1000 - 1, 0.0, 1.0)
     scales = _Scales(*(a + blend * (b - a) for a, b in zip(below, above, strict=True)))
-    if turbulence.intensity is None:
-        return scales
-    return _Scales(turbulence.intensity, turbulence.intensity, *scales[2:])
+    if turbulence.intensity is not None:
+        scales = _Scales(turbulence.intensity, turbulence.intensity, *scales[2:])
+    return once(scales)
 
 
-def white_noise(turbulence: Turbulence, step: Scalar) -> tuple[Scalar, ...]:
+def white_noise(turbulence: Turbulence | None, step: Scalar) -> tuple[Scalar, ...]:
     """The draws for one step of the flight's clock, so that a resumed flight meets the same."""
+    if turbulence is None:
+        return ()
     key = jax.random.fold_in(turbulence.key, step)
     # Drawn in float32, so that a key means the same air in either precision.
     return tuple(jax.random.normal(key, (6,), jnp.float32).astype(float))
