@@ -8,7 +8,7 @@ import typer
 
 from jaxsim.analysis.trim import NoTrimError
 from jaxsim.checks import InputError
-from jaxsim.cli import catalogue, envelope, estimate, fly, steady
+from jaxsim.cli import catalogue, envelope, estimate, fly, learn, steady
 from jaxsim.runtime import configure
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ app.command("modes")(steady.about_a_trim(steady.report_modes))
 app.command("envelope")(envelope.sweep)
 app.command("identify")(estimate.identify)
 app.command("fit")(estimate.fit)
+app.command("train")(learn.train)
+app.command("evaluate")(learn.evaluate)
 app.command("list")(catalogue.list_bundled)
 
 

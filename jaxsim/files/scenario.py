@@ -21,6 +21,7 @@ from jaxsim.control.autopilot import Steps, make_autopilot
 from jaxsim.control.inputs import make_inputs
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.aircraft_format import Positive, Real, Share, Size, readable_format
+from jaxsim.files.policy_file import load_pilot, policy_path
 from jaxsim.files.profiles import read_profile
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
 from jaxsim.flight.integrators import INTEGRATORS
@@ -28,6 +29,7 @@ from jaxsim.flight.result import Flight
 from jaxsim.flight.rollout import MOST_STEPS, require_stable_step, rollout
 from jaxsim.flight.sensors import Sensors, measure
 from jaxsim.flight.state import State, make_state, require_flight_point
+from jaxsim.learning.policy import Policy
 from jaxsim.physics.controls import Controls, make_controls
 from jaxsim.physics.environment import Environment, make_environment
 
@@ -73,7 +75,7 @@ class ScenarioFile(Schema):
     dt: Positive = 0.01
     integrator: Annotated[str, one_of("integrator", *INTEGRATORS)] = "rk4"
     save_every: Annotated[int, Field(ge=1)] = 1
-    pilot: Annotated[str, one_of("pilot", "hands_off", "autopilot")] = "hands_off"
+    pilot: str = "hands_off"
     targets: list[TargetEntry] = Field(default=[], max_length=1000)
     excitation: Annotated[list[Any], BeforeValidator(_as_inputs)] = Field(default=[])
     wind: WindEntry = Field(default_factory=WindEntry)
@@ -92,6 +94,7 @@ class Scenario:
     settings: ScenarioFile
     sources: tuple[Path, ...]  # every file that it was read from
     aircraft: Aircraft
+    pilot: str | Policy
     events: Events
     environment: Environment
     excitation: Controls | None
@@ -118,12 +121,14 @@ class Scenario:
                 throttle=start.throttle,
                 turn_rate=math.radians(start.turn_deg_s),
             )
-            if self.settings.pilot == "hands_off":
+            if self.pilot == "hands_off":
                 return trimmed.state, trimmed.controls
             state = trimmed.state
-        if self.settings.pilot == "hands_off":
+        if self.pilot == "hands_off":
             return state, make_controls(aircraft, throttle=throttle)
         design = self._trimmed(throttle=None if aircraft.engines else 0.0)
+        if isinstance(self.pilot, Policy):
+            return state, self.pilot.pilot(aircraft, design)
         return state, make_autopilot(aircraft, design, **_targets(self.settings))
 
     def _trimmed(self, **steady: Any) -> Trim:
@@ -179,13 +184,21 @@ def _require_start(file: ScenarioFile) -> None:
     if given := start.model_fields_set & (unused | ({"altitude"} if start.on_ground else set())):
         raise InputError(f"{min(given)} has no meaning for this kind of start: remove it")
     if start.on_ground:
-        if file.pilot != "hands_off":
-            raise InputError("the autopilot does not take off: script it under `excitation`")
+        if file.pilot.lower() != "hands_off":
+            raise InputError("the pilots do not take off: script it under `excitation`")
     elif start.airspeed is None or start.altitude is None:
         raise InputError("give airspeed and altitude, or on_ground: true")
     if start.climb_deg is not None and start.throttle is not None:
         raise InputError("give climb_deg or throttle, not both: the trim finds the other")
     require_flight_point(start.airspeed or 0, start.altitude or 0)
+
+
+def _pilot(file: ScenarioFile, aircraft: Aircraft, folder: Path) -> str | Policy:
+    pilot = load_pilot(aircraft, file.pilot, folder)
+    if isinstance(pilot, Policy):
+        pilot.require_pilot_at(file.start.airspeed, file.start.altitude)
+        require_within("dt", file.dt, 0, pilot.cockpit.interval, "the policy acts that often")
+    return pilot
 
 
 def _build(file: ScenarioFile, path: Path) -> Scenario:
@@ -194,7 +207,9 @@ def _build(file: ScenarioFile, path: Path) -> Scenario:
         aircraft = load_aircraft(aircraft_path, damage_model=file.damage_model)
     with located("start"):
         _require_start(file)
-    if file.targets and file.pilot != "autopilot":
+    with located("pilot"):
+        pilot = _pilot(file, aircraft, path.parent)
+    if file.targets and pilot != "autopilot":
         raise InputError("targets: only the autopilot follows them: add pilot: autopilot")
     require_stable_step(aircraft, file.dt, file.integrator)
     require_within(
@@ -207,6 +222,8 @@ def _build(file: ScenarioFile, path: Path) -> Scenario:
     steps = math.ceil(file.duration / file.dt - 1e-6)
 
     sources, events = [path, *files_of(aircraft_path)], [] if file.events is None else file.events
+    if isinstance(pilot, Policy):
+        sources.append(policy_path(file.pilot, path.parent))
     if isinstance(events, str):
         sources.append(path.parent / events)
         events = read_profile(sources[-1])
@@ -233,6 +250,7 @@ def _build(file: ScenarioFile, path: Path) -> Scenario:
         file,
         tuple(sources),
         aircraft,
+        pilot,
         make_events(aircraft, events),
         environment,
         excitation,

@@ -1,0 +1,16 @@
+"""The learning curve."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+
+def learning_figure(steps: np.ndarray, costs: np.ndarray) -> Figure:
+    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    axes, span = figure.subplots(), max(len(costs) // 40, 1)
+    axes.plot(steps, costs, color="0.8", linewidth=0.6, label="each update")
+    smooth = (np.convolve(values, np.ones(span) / span, "valid") for values in (steps, costs))
+    axes.plot(*smooth, label=f"mean of {span}")
+    axes.set(xlabel="actions simulated", ylabel="mean cost of a step", title="Learning curve")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return figure

@@ -1,0 +1,1 @@
+"""The recovery task, and policies trained on it by gradient through the simulator."""

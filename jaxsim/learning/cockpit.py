@@ -1,0 +1,123 @@
+"""What a policy sees and what it moves, as two vectors of numbers near 1 in size."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage
+from jaxsim.flight.channels import Channels
+from jaxsim.math.scalars import Scalar, clip, wrap_angle
+from jaxsim.physics.atmosphere import GRAVITY
+from jaxsim.physics.controls import Controls
+
+MOST_OBSERVED = 10.0
+# Each of these errors counts as 1 in the tracking error.
+ERROR_UNITS = {"altitude_error_m": 20.0, "airspeed_error_m_s": 5.0, "heading_error_rad": 0.05}
+_MOTION_UNITS = {
+    "climb_m_s": 2.0,
+    "alpha_rad": 0.05,
+    "beta_rad": 0.02,
+    "roll_rad": 0.1,
+    "pitch_rad": 0.05,
+    "p_rad_s": 0.2,
+    "q_rad_s": 0.05,
+    "r_rad_s": 0.05,
+    "ax_m_s2": 1.0,
+    "ay_m_s2": 1.0,
+    "az_m_s2": 3.0,
+}
+_COMMAND_UNIT = 0.25  # of a control's reach
+
+
+class Target(NamedTuple):
+    altitude: Scalar  # m
+    airspeed: Scalar  # m/s
+    heading: Scalar  # rad
+
+    @staticmethod
+    def of(seen: Channels) -> "Target":
+        return Target(seen["altitude_m"], seen["airspeed_m_s"], seen["yaw_rad"])
+
+    def errors(self, seen: Channels) -> Channels:
+        altitude, airspeed, heading = (a - b for a, b in zip(Target.of(seen), self, strict=True))
+        return dict(zip(ERROR_UNITS, (altitude, airspeed, wrap_angle(heading)), strict=True))
+
+
+class Cockpit(eqx.Module):
+    """The layout of observations and actions. A task and its policies share one."""
+
+    # Each surface that is commanded, and its larger travel in rad.
+    surfaces: tuple[tuple[str, float], ...] = eqx.field(static=True)
+    airspeeds: tuple[float, float] = eqx.field(static=True)  # m/s: the targets' range
+    altitudes: tuple[float, float] = eqx.field(static=True)  # m
+    interval: float = eqx.field(static=True)  # s between actions
+    damage_observable: bool = eqx.field(static=True)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return ("throttle", *(name for name, _ in self.surfaces))
+
+    def shares(self, controls: Controls) -> tuple[Scalar, ...]:
+        """Controls in the actions' order and units."""
+        angles = (controls.surfaces.get(name, 0.0) / reach for name, reach in self.surfaces)
+        return (controls.throttle, *angles)
+
+    def controls(self, proposed: Controls, action: Any) -> Controls:
+        """The base pilot's controls with an action added."""
+        throttle, *shares = (clip(share, -1.0, 1.0) for share in action)
+        moved = zip(self.surfaces, shares, strict=True)
+        return proposed + Controls(throttle, {name: reach * x for (name, reach), x in moved})
+
+    def readings(
+        self,
+        seen: Channels,
+        target: Target,
+        proposed: Controls,
+        given: Controls,
+        damage: Damage | None,
+    ) -> dict[str, Scalar]:
+        """The observation's entries by name, each in its unit."""
+        seen = seen | target.errors(seen) | {"az_m_s2": seen["az_m_s2"] + GRAVITY}
+        found = {name: seen[name] / unit for name, unit in (ERROR_UNITS | _MOTION_UNITS).items()}
+        found["target_airspeed"] = _place_in(self.airspeeds, target.airspeed)
+        found["target_altitude"] = _place_in(self.altitudes, target.altitude)
+        for name, reach in self.surfaces:
+            found[f"{name}_angle"] = seen[f"{name}_rad"] / (reach * _COMMAND_UNIT)
+        for kind, controls in {"proposed": proposed, "given": given}.items():
+            for name, share in zip(self.action_names, self.shares(controls), strict=True):
+                found[f"{name}_{kind}"] = share / _COMMAND_UNIT
+        return found | (_damage_readings(damage) if damage and self.damage_observable else {})
+
+    def observation(self, *arguments: Any) -> jax.Array:
+        """`readings` as a vector. asinh keeps small ones as they are, and tames an upset's."""
+        vector = jnp.stack(list(self.readings(*arguments).values()))
+        return clip(jnp.arcsinh(vector), -MOST_OBSERVED, MOST_OBSERVED)
+
+
+def commanded_surfaces(aircraft: Aircraft) -> tuple[tuple[str, float], ...]:
+    """Every surface but those that follow a schedule."""
+    return tuple(
+        (surface.name, round(max(-float(surface.low), float(surface.high)), 6))
+        for surface in aircraft.surfaces
+        if surface.schedule is None
+    )
+
+
+def _place_in(bounds: tuple[float, float], value: Scalar) -> Scalar:
+    low, high = bounds
+    return (2 * value - low - high) / max(high - low, 0.1 * high)
+
+
+def _damage_readings(damage: Damage) -> dict[str, Scalar]:
+    """Zero throughout when intact."""
+    fields = {
+        "section_loss": damage.section_loss,
+        "efficiency_loss": 1 - damage.efficiency,
+        "jam_position": damage.jam_position,
+        "held": damage.held,
+        "thrust_loss": 1 - damage.thrust_factor * (1 - damage.hard_failure),
+    }
+    return {f"{name}_{i}": x for name, field in fields.items() for i, x in enumerate(field)}

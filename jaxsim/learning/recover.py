@@ -1,0 +1,165 @@
+"""`make_task`: the recovery task's defaults, and the checks on a user's own."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.events import Events
+from jaxsim.airframe.random_damage import random_events
+from jaxsim.analysis.trim import Trim, trim
+from jaxsim.checks import InputError, require_known, require_within
+from jaxsim.control.autopilot import make_autopilot
+from jaxsim.flight.batch import on_host
+from jaxsim.flight.channels import Channels, observe
+from jaxsim.flight.commands import Pilot, ask_pilot, first_memory
+from jaxsim.flight.rollout import MOST_STEPS, require_stable_step
+from jaxsim.flight.sensors import _TYPICAL_NOISE, Sensors
+from jaxsim.learning.cockpit import Cockpit, commanded_surfaces
+from jaxsim.learning.task import Start, Task
+from jaxsim.math.scalars import Scalar
+from jaxsim.math.trees import row
+from jaxsim.physics.controls import Controls
+from jaxsim.physics.environment import make_environment
+
+_STARTS = 128
+_CLIMB_NOISE = 0.1  # m/s
+
+Base = Callable[[Aircraft, Trim], Pilot]
+
+
+class HandsOff(eqx.Module):
+    controls: Controls
+
+    def __call__(self, seen: Channels, memory: None) -> tuple[Controls, None]:
+        return self.controls, None
+
+
+def hands_off(aircraft: Aircraft, point: Trim) -> HandsOff:
+    return HandsOff(point.controls)
+
+
+BASES: dict[str, Base] = {"autopilot": make_autopilot, "hands_off": hands_off}
+
+
+def tracking_cost(flight: Channels) -> Scalar:
+    """The logarithm lets halving a small error count as much as halving a large one."""
+    squares = (
+        (flight["tracking_error"] / 0.2) ** 2
+        + (flight["roll_rad"] / 0.3) ** 2
+        + (flight["roughness"] / 0.5) ** 2
+    )
+    return 0.5 * jnp.log1p(squares) + 0.05 * flight["effort"] ** 2
+
+
+def random_strike(aircraft: Aircraft, key: jax.Array) -> Events:
+    return random_events(aircraft, key, earliest=2.0, latest=15.0)
+
+
+def make_task(
+    aircraft: Aircraft,
+    *,
+    airspeed: Any = (130.0, 220.0),
+    altitude: Any = (1000.0, 5000.0),
+    duration: float = 30.0,
+    events: Callable[[Aircraft, jax.Array], Events] = random_strike,
+    cost: Callable[[Channels], Scalar] = tracking_cost,
+    lost_cost: float = 5.0,
+    base: str | Base = "autopilot",
+    turbulence: str | float | None = "light",
+    turbulent_share: float = 0.5,
+    sensor_noise: float = 1.0,
+    damage_observable: bool = False,
+    interval: float = 0.05,
+    dt: float = 0.01,
+) -> Task:
+    """The task `recover`: hold the start's altitude, airspeed and heading through a strike.
+
+    `airspeed` (m/s) and `altitude` (m) are ranges or single numbers. `events(aircraft, key)` draws
+    the damage. `cost(channels)` prices one step, and each step of a lost flight costs `lost_cost`.
+    Actions come every `interval` s and are added to the commands of `base`: "autopilot",
+    "hands_off", or a function that makes a pilot from the aircraft and a trim. `sensor_noise`
+    multiplies the typical sensors' noise.
+    """
+    require_stable_step(aircraft, dt, "rk4")
+    require_within("interval", interval, dt, 1000 * dt, "it is a whole number of steps dt")
+    substeps = round(interval / dt)
+    if not math.isclose(substeps * dt, interval):
+        raise InputError(f"interval ({interval:g} s) must be a whole number of steps dt ({dt:g} s)")
+    require_within("duration", duration, interval, MOST_STEPS * dt, "use seconds")
+    require_within("turbulent_share", turbulent_share, 0, 1)
+    require_within("sensor_noise", sensor_noise, 0, 100, "1 is the typical sensors' noise")
+    require_within("lost_cost", lost_cost, 1e-6, math.inf)
+    cockpit = Cockpit(
+        commanded_surfaces(aircraft),
+        _bounds("airspeed", airspeed),
+        _bounds("altitude", altitude),
+        float(interval),
+        bool(damage_observable),
+    )
+    base = base_named(base)
+    return Task(
+        aircraft=aircraft,
+        cockpit=cockpit,
+        starts=starts_of(aircraft, cockpit, base),
+        air=make_environment(turbulence=turbulence, key=jax.random.key(0), runway=False),
+        turbulent_share=float(turbulent_share),
+        noise={name: size * sensor_noise for name, size in _typical_noise(aircraft).items()},
+        lost_cost=float(lost_cost),
+        base=base,
+        events=events,
+        cost=cost,
+        steps=round(duration / interval),
+        substeps=substeps,
+    )
+
+
+def base_named(base: str | Base) -> Base:
+    if callable(base):
+        return base
+    require_known("pilot", base, BASES)
+    return BASES[base]
+
+
+def starts_of(aircraft: Aircraft, cockpit: Cockpit, base: Base) -> Start:
+    """Level flight on a lattice over the ranges, so that a reset has no trim to solve."""
+    index = np.arange(_STARTS)
+    airspeed = np.interp(index, (0, _STARTS - 1), cockpit.airspeeds)
+    altitude = np.interp(index * (math.sqrt(5) - 1) / 2 % 1, (0, 1), cockpit.altitudes)
+    points = on_host(trim(aircraft, airspeed, altitude))
+    if not np.all(points.converged):
+        worst = int(np.argmin(points.converged))
+        raise InputError(
+            f"{aircraft.name!r} cannot fly level at {airspeed[worst]:.0f} m/s and "
+            f"{altitude[worst]:.0f} m ({'; '.join(row(points, worst).binding())}): "
+            "give ranges of airspeed and altitude that suit it"
+        )
+    return on_host(_starts(aircraft, points, base, cockpit.interval))
+
+
+@jax.jit(static_argnames="base")
+def _starts(aircraft: Aircraft, points: Trim, base: Base, interval: float) -> Start:
+    def start(point: Trim) -> Start:
+        pilot, seen = base(aircraft, point), observe(aircraft, point.state) | {"dt_s": interval}
+        proposed, memory = ask_pilot(aircraft, pilot, seen, first_memory(pilot, lambda: seen))
+        return Start(point.state, seen, point.controls, pilot, memory, proposed)
+
+    return jax.lax.map(start, points)
+
+
+def _bounds(name: str, given: Any) -> tuple[float, float]:
+    values = np.ravel(np.asarray(given, float))
+    if len(values) not in (1, 2) or not values[0] <= values[-1]:
+        raise InputError(f"{name} must be one number, or the least and the most, not {given!r}")
+    return float(values[0]), float(values[-1])
+
+
+def _typical_noise(aircraft: Aircraft) -> dict[str, float]:
+    by_instrument = Sensors().channels(aircraft).items()
+    noise = {name: _TYPICAL_NOISE[kind] for kind, names in by_instrument for name in names}
+    return noise | {"climb_m_s": _CLIMB_NOISE}

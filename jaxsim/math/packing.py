@@ -1,0 +1,29 @@
+"""A pytree as one flat array of each type."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+class Packing:
+    def __init__(self, example: Any) -> None:
+        self._leaves, self._structure = jax.tree.flatten(example)
+        self._types = sorted({leaf.dtype for leaf in self._leaves}, key=str)
+
+    def pack(self, tree: Any) -> tuple[jax.Array, ...]:
+        pairs = list(zip(self._leaves, jax.tree.leaves(tree), strict=True))
+        return tuple(
+            jnp.concatenate([jnp.ravel(x) for like, x in pairs if like.dtype == kind], dtype=kind)
+            for kind in self._types
+        )
+
+    def unpack(self, packed: tuple[jax.Array, ...]) -> Any:
+        arrays, used = dict(zip(self._types, packed, strict=True)), dict.fromkeys(self._types, 0)
+        leaves = []
+        for like in self._leaves:
+            start, size = used[like.dtype], math.prod(like.shape)
+            leaves.append(arrays[like.dtype][start : start + size].reshape(like.shape))
+            used[like.dtype] += size
+        return jax.tree.unflatten(self._structure, leaves)
