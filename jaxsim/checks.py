@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import math
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Annotated, Any, Self
 
@@ -11,8 +12,16 @@ import numpy as np
 import pydantic
 
 
+def printable(text: str) -> str:
+    """Text from a file on one line, without the codes that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 @contextlib.contextmanager
@@ -35,13 +44,29 @@ def require_known(what: str, name: Any, known: Collection[str]) -> None:
     nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
     hint = f"did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""
     choices = ", ".join(list(known)[:20]) + (", ..." if len(known) > 20 else "")
-    raise InputError(f"unknown {what} {name!r}: {hint}Choose from: {choices or '(none)'}")
+    raise InputError(f"unknown {what} {name!r:.80}: {hint}Choose from: {choices or '(none)'}")
+
+
+def require_count(what: str, count: int, limit: int, remedy: str = "use fewer") -> None:
+    if count > limit:
+        raise InputError(f"{what}: there are {count}, and the limit is {limit}: {remedy}")
+
+
+def _not_a_number(value: Any) -> str:
+    return f"must be a plain number such as 0.5, without quotes, % or a unit, not {value!r:.60}"
+
+
+def as_numbers(what: str, value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{what} {_not_a_number(value)}".strip()) from None
 
 
 def require_within(what: str, value: Any, low: float, high: float, remedy: str = "") -> None:
     if is_traced(value):
         return
-    numbers = np.asarray(value, dtype=float)
+    numbers = as_numbers(what, value)
     bad = ~(np.isfinite(numbers) & (numbers >= low) & (numbers <= high))
     if bad.any():
         if math.isfinite(high):
@@ -61,7 +86,7 @@ def _number(low: float, high: float, remedy: str = "") -> Callable[[Any], Any]:
         if not isinstance(value, jax.Array | np.ndarray | np.number | int | float) or (
             isinstance(value, bool)
         ):
-            raise InputError(f"must be a plain number such as 0.5, not {value!r}")
+            raise InputError(_not_a_number(value))
         require_within("", value, low, high, remedy)
         return np.asarray(value, dtype=float)
 
@@ -96,7 +121,9 @@ Triple = Annotated[Numbers, pydantic.Field(min_length=3, max_length=3)]
 class Schema(pydantic.BaseModel):
     """A mapping written by a user. An unknown key is refused, naming the nearest known one."""
 
-    model_config = pydantic.ConfigDict(allow_inf_nan=False, frozen=True, defer_build=True)
+    model_config = pydantic.ConfigDict(
+        allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True, defer_build=True
+    )
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -106,6 +133,8 @@ class Schema(pydantic.BaseModel):
         if not isinstance(data, Mapping):
             raise InputError(f"expected keys with values ({', '.join(cls.model_fields)})")
         for key in data:
+            if isinstance(key, int) and data[key] is None:  # YAML splits {a: 0,55} at the comma
+                raise InputError(f"{key} stands alone: write decimals with a point, not a comma")
             require_known("key", key, cls.model_fields)
         return dict(data)
 
@@ -117,10 +146,14 @@ class Schema(pydantic.BaseModel):
             first = error.errors()[0]
             steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in first["loc"])
             field = (where + "".join(steps)).lstrip(".")
-            if first["type"] == "value_error":
+            if first["input"] is None and first["loc"]:
+                problem = "has no value: give it one, or remove it (is the file cut short?)"
+            elif first["type"] == "value_error":
                 problem = str(first["ctx"]["error"])
             elif first["type"] == "missing":
                 problem = "is missing: add it"
+            elif first["type"] == "float_type":
+                problem = _not_a_number(first["input"])
             else:
                 problem = f"{first['msg'].lower()}; got {first['input']!r:.60}"
             raise InputError(f"{field}: {problem}" if field else problem) from None

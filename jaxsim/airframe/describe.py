@@ -24,12 +24,14 @@ from jaxsim.checks import (
     is_traced,
     located,
     one_of,
+    require_count,
     require_known,
     require_within,
 )
 
 MOST_EVENTS = 1000
 FAILURE_MODES = ("healthy", "efficiency_loss", "jam", "lost", "free_floating")
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
 class Change(NamedTuple):
@@ -81,6 +83,9 @@ class ControlFailure(Schema):
 
 
 def _flag(value: Any) -> Any:
+    if isinstance(value, str):
+        require_known("truth value", value.lower(), _TRUTH)
+        return _TRUTH[value.lower()]
     return value * 1.0 if isinstance(value, bool | np.bool_ | jax.Array | np.ndarray) else value
 
 
@@ -234,8 +239,7 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
     """A schedule from mappings, each with a `time` in s, a `type` and that type's keys."""
     if not isinstance(events, list | tuple) or not all(isinstance(e, Mapping) for e in events):
         raise InputError("events: give a list of mappings, each with a time and a type")
-    if len(events) > MOST_EVENTS:
-        raise InputError(f"events: {len(events)} are given, and the limit is {MOST_EVENTS}")
+    require_count("events", len(events), MOST_EVENTS)
     if not events:
         return no_events(aircraft, rows=1)
     times, updates = [], []

@@ -20,10 +20,16 @@ from jaxsim.airframe.aircraft import (
     Wheel,
 )
 from jaxsim.airframe.mass import fuselage_of, inertia_fault
-from jaxsim.checks import InputError, located, require_known
+from jaxsim.checks import InputError, located, printable, require_known
 from jaxsim.files import aircraft_sections
 from jaxsim.files.aircraft_format import AircraftFile, EngineEntry, SurfaceEntry
-from jaxsim.files.aircraft_terms import in_radians, read_tables, require_axes, term_aerodynamics
+from jaxsim.files.aircraft_terms import (
+    in_radians,
+    read_tables,
+    require_axes,
+    require_room,
+    term_aerodynamics,
+)
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
 from jaxsim.math.tables import Table, Tables, shared_grid
 from jaxsim.math.vectors import Vec3
@@ -69,7 +75,7 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
         else term_aerodynamics(file, tables)
     )
     aircraft = Aircraft(
-        name=file.name or path.stem,
+        name=printable(file.name or path.stem),
         damage_model=damage_model,
         groups=tuple((strip_groups | _groups(file, sections)).items()),
         mass=file.mass,
@@ -155,6 +161,7 @@ def _engine(name: str, entry: EngineEntry, tables: Mapping[str, Table]) -> Engin
                 require_known("table", level, tables)
                 require_axes(tables[level], ("altitude", "mach", "airspeed"))
     layers = [tables[x] if isinstance(x, str) else Table({}, np.array(x)) for x in levels]
+    require_room([layers] * len(layers))
     grid = shared_grid(layers)
     knots = {"power": np.array(powers)} | {axis: np.array(each) for axis, each in grid.items()}
     thrust = Table(knots, np.stack([layer.resampled(grid) for layer in layers]))

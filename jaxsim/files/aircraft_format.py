@@ -6,7 +6,7 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from jaxsim.airframe.aircraft import SECTION_KINDS
-from jaxsim.checks import InputError, Schema, one_of
+from jaxsim.checks import InputError, Schema, one_of, require_within
 
 FORMAT = 1
 MOST_SECTIONS = 500
@@ -14,11 +14,22 @@ MOST_PARTS = 64  # surfaces, engines or wheels
 MOST_TERMS = 200  # per coefficient
 MOST_AXES = 5
 MOST_KNOTS = 200
+MOST_TABLE_VALUES = 50_000_000  # in all
 
-Real = Annotated[float, Field(strict=True)]
+
+def _ratio(low: float, high: float) -> pydantic.AfterValidator:
+    def validate(value: float) -> float:
+        require_within("", value, low, high, "write 60 % as 0.6")
+        return value
+
+    return pydantic.AfterValidator(validate)
+
+
+Real = Annotated[float, Field(strict=True, ge=-1e15, le=1e15)]  # float32 holds its square
 Positive = Annotated[Real, Field(gt=0)]
 Size = Annotated[Real, Field(ge=0)]
-Share = Annotated[Real, Field(ge=0, le=1)]
+Share = Annotated[Real, _ratio(0, 1)]
+Gain = Annotated[Real, _ratio(-5, 5)]
 Point = tuple[Real, Real, Real]
 ORIGIN = (0.0, 0.0, 0.0)
 
@@ -100,11 +111,11 @@ class SectionEntry(_Airfoil):
     pitch_damping_share: Share | None = None
     yaw_damping_share: Share | None = None
     span_axis: Direction | None = None
-    controls: dict[str, Real] = Field(default={})
+    controls: dict[str, Gain] = Field(default={})
 
 
 class WingControlEntry(Schema):
-    gain: Real = 1
+    gain: Gain = 1
     span: Annotated[tuple[Share, Share], pydantic.AfterValidator(_ordered)] = (0, 1)
     side: Annotated[str, one_of("side", "left", "right", "both")] = "both"
 
@@ -114,7 +125,7 @@ class WingEntry(_Airfoil):
     span: Positive
     area: Positive
     position: Point = ORIGIN
-    taper: Annotated[Real, Field(ge=0, le=2)] = 1
+    taper: Annotated[Real, _ratio(0, 2)] = 1
     sweep_deg: Annotated[Real, Field(ge=-70, le=70)] = 0
     dihedral_deg: Annotated[Real, Field(ge=-80, le=80)] = 0
     strips: Annotated[int, Field(ge=1, le=MOST_SECTIONS // 2)] = 1
@@ -136,7 +147,7 @@ class SurfaceEntry(Schema):
     rate_deg_s: Positive = 60
     lag: Positive = 0.05
     sections: tuple[str, ...] = ()
-    mixer: dict[Annotated[str, one_of("axis", "roll", "pitch", "yaw")], Real] = Field(default={})
+    mixer: dict[Annotated[str, one_of("axis", "roll", "pitch", "yaw")], Gain] = Field(default={})
     flap: bool = False
     schedule: ScheduleEntry | None = None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Reference, Sections
 from jaxsim.airframe.mass import inertia_fault, inertia_matrix
-from jaxsim.checks import InputError, located, require_known
+from jaxsim.checks import InputError, located, require_count, require_known
 from jaxsim.files.aircraft_format import (
     MOST_SECTIONS,
     AircraftFile,
@@ -85,6 +85,8 @@ def _half_wing(wing: WingEntry, side: str) -> list[SectionEntry]:
 def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str, tuple[str, ...]]]:
     """Every section by name, and the group that names each wing's or half wing's strips."""
     sections = dict(file.sections)
+    strips = sum(wing.strips * (1 if wing.kind == "vtail" else 2) for wing in file.wings.values())
+    require_count("sections and strips", len(sections) + strips, MOST_SECTIONS)
     groups: dict[str, tuple[str, ...]] = {}
     for name, wing in file.wings.items():
         for side in ("",) if wing.kind == "vtail" else ("left", "right"):
@@ -96,8 +98,6 @@ def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str,
                 )
             sections |= zip(names, _half_wing(wing, side), strict=True)
             groups |= {half: tuple(names)} if wing.strips > 1 else {}
-    if len(sections) > MOST_SECTIONS:
-        raise InputError(f"wings: {len(sections)} sections, and the limit is {MOST_SECTIONS}")
 
     fuselages = [name for name, section in sections.items() if section.kind == "fuselage"]
     if len(fuselages) > 1 or ("fuselage" in sections and not fuselages):

@@ -1,16 +1,22 @@
 """An aircraft file's tables and coefficient terms, as the aerodynamics that fly."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from jaxsim.airframe.aircraft import Coefficients
-from jaxsim.checks import InputError, located, require_known
-from jaxsim.files.aircraft_format import ORIGIN, AircraftFile, TableEntry, TermEntry
+from jaxsim.checks import InputError, located, require_count, require_known
+from jaxsim.files.aircraft_format import (
+    MOST_TABLE_VALUES,
+    ORIGIN,
+    AircraftFile,
+    TableEntry,
+    TermEntry,
+)
 from jaxsim.files.reading import read_data
-from jaxsim.math.tables import Table, Tables, weighted_sum
+from jaxsim.math.tables import Table, Tables, shared_grid, weighted_sum
 from jaxsim.math.vectors import Vec3
 from jaxsim.physics.terms import (
     FLOW_VARIABLES,
@@ -38,7 +44,7 @@ def _table(entry: TableEntry) -> Table:
     shape = tuple(map(len, entry.knots))
     try:
         values = np.array(entry.values, float)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         values = np.empty(0)
     if values.shape != shape or not np.isfinite(values).all():
         raise InputError(f"values must be finite numbers in shape {shape}, first axis outermost")
@@ -57,6 +63,7 @@ def read_tables(file: AircraftFile, folder: Path) -> dict[str, Table]:
     for name, entry in entries.items():
         with located(f"tables.{name}"):
             tables[name] = _table(entry)
+    sliced = 0
     for name, cut in file.slices.items():
         with located(f"slices.{name}"):
             require_known("table", cut.table, tables)
@@ -64,7 +71,17 @@ def read_tables(file: AircraftFile, folder: Path) -> dict[str, Table]:
             for axis in fixed:
                 require_known("axis", axis, tables[cut.table].knots)
             tables[name] = tables[cut.table].at(fixed)
+            sliced += tables[name].values.size
+            require_count("values in slices", sliced, MOST_TABLE_VALUES)
     return tables
+
+
+def require_room(sums: Sequence[Sequence[Table]]) -> None:
+    """Each sum of tables is about to get a copy of its own, on the knots of them all."""
+    grid = shared_grid(list({id(table): table for each in sums for table in each}.values()))
+    axes = ({axis for table in each for axis in table.knots} for each in sums)
+    count = sum(math.prod(len(grid[axis]) for axis in each) for each in axes)
+    require_count("table values", count, MOST_TABLE_VALUES, "use fewer knots, and share them")
 
 
 def require_axes(table: Table, variables: Collection[str]) -> Table:
@@ -100,6 +117,10 @@ def _term_tables(
 
 def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAerodynamics:
     variables = _point_variables(file)
+    every = [term for terms in (file.coefficients or {}).values() for term in terms.values()]
+    factors = {name for term in every for name in term.times}
+    sums = [*(list(term.table) for term in every), *([name] for name in factors)]
+    require_room([[tables[name] for name in names if name in tables] for names in sums])
     controls = {name for name, surface in file.surfaces.items() if not surface.flap}
     controls |= {name for name, weights in file.variables.items() if controls & set(weights)}
     terms, airframe_terms, gains = [], [], {}

@@ -1,38 +1,34 @@
 """Flight logs as CSV, the way recorders and spreadsheets save them."""
 
 import csv
+import io
 import itertools
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.checks import InputError, located
-from jaxsim.files.reading import read_data
-from jaxsim.identification.columns import Entry, find_sources, has_time, parse_mapping
+from jaxsim.checks import InputError, located, printable
+from jaxsim.files.reading import as_path, read_bytes, read_data
+from jaxsim.identification.columns import Entry, find_sources, has_time, parse_mapping, plain_name
 from jaxsim.identification.log import Log, assemble, make_log
 
 MOST_LOG_BYTES = 100_000_000
 _MOST_TITLE_LINES = 100
 _SEPARATORS = ",;\t|"
 _NO_READING = frozenset(("", "nan", "na", "n/a", "#n/a", "null", "none", "-"))
+_STARTS_AS_NUMBER = re.compile(r"[-+−]?[.,]?\d(?!/)")  # 1/s is a unit
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+|[^,]*")
 
 
 def _lines(path: Path) -> list[str]:
+    content = read_bytes(path, MOST_LOG_BYTES, "cut out the part that matters")
     try:
-        if path.stat().st_size > MOST_LOG_BYTES:
-            raise InputError(
-                f"is larger than the limit of {MOST_LOG_BYTES // 1_000_000} MB: cut out the part "
-                "that matters"
-            )
-        return path.read_text("utf-8-sig").split("\n")
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}): check the path") from None
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").readlines()
     except UnicodeError:
         raise InputError("is not text in UTF-8: save it as CSV UTF-8") from None
 
@@ -56,21 +52,43 @@ def _header(
 
 def _rows(
     lines: Sequence[str], start: int, separator: str, header: list[str]
-) -> dict[int, list[str]]:
-    """By line number, without those that are empty, comments, or the header again."""
-    rows, width = {}, max(index for index, name in enumerate(header) if name.strip()) + 1
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
+) -> Iterator[tuple[int, list[str]]]:
+    """With their line numbers, without those that are empty, comments, or the header again."""
+    width = max(index for index, name in enumerate(header) if name.strip()) + 1
+    # Only a quote that is never closed can take the last, empty line into a row.
+    reader = csv.reader([*lines[start + 1 :], ""], delimiter=separator, skipinitialspace=True)
+    following = start + 2
     for row in reader:
+        line, following = following, start + 2 + reader.line_num
+        if row and following > len(lines) + 1:
+            raise InputError(f"line {line} opens a quote that is never closed: close or remove it")
         if not "".join(row).strip() or row[0].startswith("#") or row == header:
             continue
-        line = start + 1 + reader.line_num
         if len(row) < width or "".join(row[len(header) :]).strip():
             raise InputError(
                 f"line {line} has {len(row)} cells under {len(header)} names: complete or remove "
                 "it (with decimal commas, separate the columns with semicolons)"
             )
-        rows[line] = row
-    return rows
+        yield line, row
+
+
+def _holds_units(row: Sequence[str]) -> bool:
+    cells = [cell.strip().lower() for cell in row]
+    return not _NO_READING.issuperset(cells) and not any(map(_STARTS_AS_NUMBER.match, cells))
+
+
+def _with_units(
+    names: Sequence[str], units: Sequence[str], entries: Mapping[str, Entry | None]
+) -> list[str]:
+    """Each name followed by its unit, unless it ends in it already or a mapping names it."""
+    mapped = {plain_name(entry.column) for entry in entries.values() if entry and entry.column}
+
+    def joined(name: str, unit: str) -> str:
+        own, ending = plain_name(name), plain_name(unit)
+        complete = not ending or own.endswith(f"_{ending}") or own in mapped
+        return name if complete else f"{name} {unit}"
+
+    return list(map(joined, names, itertools.chain(units, itertools.repeat(""))))
 
 
 def _uses_decimal_commas(cells: Mapping[str, list[str]], lines: Sequence[int]) -> bool:
@@ -105,15 +123,21 @@ def _numbers(name: str, cells: list[str], lines: Sequence[int], commas: bool) ->
 
 def _read(aircraft: Aircraft, path: Path, entries: Mapping[str, Entry | None]) -> Log:
     lines = _lines(path)
-    try:
-        start, separator, header = _header(lines, entries)
-        sources = find_sources(aircraft, [name.strip() for name in header], entries)
-        rows = _rows(lines, start, separator, header)
-    except csv.Error as error:
-        raise InputError(f"is not valid CSV ({error}): check its quotes") from None
-    header, numbers = [name.strip() for name in header], list(rows)
+    start, separator, names = _header(lines, entries)
+    rows = _rows(lines, start, separator, names)
+    first = list(itertools.islice(rows, 1))
+    if first and _holds_units(first[0][1]):
+        names = _with_units(names, first.pop()[1], entries)
+    header = [printable(name).strip() for name in names]
+    sources = find_sources(aircraft, header, entries)
+
     used = {header[source.column]: source.column for source in sources.values()}
-    cells = {name: [row[index].strip() for row in rows.values()] for name, index in used.items()}
+    numbers: list[int] = []
+    cells: dict[str, list[str]] = {name: [] for name in used}
+    for line, row in itertools.chain(first, rows):
+        numbers.append(line)
+        for name, index in used.items():
+            cells[name].append(row[index].strip())
     commas = _uses_decimal_commas(cells, numbers)
     columns = {used[name]: _numbers(name, cells[name], numbers, commas) for name in used}
     return assemble(aircraft, header, sources, columns, str(path))
@@ -126,7 +150,7 @@ def load_log(aircraft: Aircraft, source: Any, mapping: Any = None) -> Log:
     gives channels another `column`, `unit`, `sign` or `offset`.
     """
     if isinstance(mapping, str | os.PathLike):
-        where = Path(mapping).expanduser()
+        where = as_path("mapping", mapping)
         with located(where):
             mapping = read_data(where)
             parse_mapping(aircraft, mapping)
@@ -135,4 +159,7 @@ def load_log(aircraft: Aircraft, source: Any, mapping: Any = None) -> Log:
     with located("mapping"):
         entries = parse_mapping(aircraft, mapping or {})
     with located(source):
-        return _read(aircraft, Path(source).expanduser(), entries)
+        try:
+            return _read(aircraft, as_path("log", source), entries)
+        except csv.Error as error:
+            raise InputError(f"is not valid CSV ({error}): check its quotes") from None

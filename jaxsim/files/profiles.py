@@ -9,7 +9,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.describe import make_events
 from jaxsim.airframe.events import Events
 from jaxsim.checks import Schema, located
-from jaxsim.files.reading import read_data
+from jaxsim.files.reading import as_path, read_data
 
 # There a failure has both numbers, with these defaults, and its mode picks the one that counts.
 _NUMBER_OF_MODE = {"jam": ("jam_position_rad", 0.0), "efficiency_loss": ("efficiency", 1.0)}
@@ -49,6 +49,6 @@ def read_profile(path: Path) -> list[dict[str, Any]]:
 
 def load_events(aircraft: Aircraft, path: str | os.PathLike[str]) -> Events:
     """The events of a profile that TensorAeroSpace saved as JSON or YAML."""
-    events = read_profile(Path(path))
+    events = read_profile(as_path("the profile", path))
     with located(path):
         return make_events(aircraft, events)

@@ -1,6 +1,8 @@
 """Outputs that appear whole or not at all, and never in an input's place."""
 
 import contextlib
+import os
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,16 +11,26 @@ from typing import Any
 import numpy as np
 
 from jaxsim.checks import InputError
+from jaxsim.files.reading import as_path
 
 
 def _require_free(path: Path, taken: Mapping[Path, str]) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: is not a plain file: give a file's name")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path}: is read-only: write to another file")
     for other, role in taken.items():
         if path.resolve() == other.resolve() or (
             path.exists() and other.exists() and path.samefile(other)
         ):
             raise InputError(f"{path}: is {role}: write to another file")
+
+
+def _finish(draft: Path, path: Path) -> None:
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())  # some disks say only now that they are full
+    if path.exists():
+        shutil.copymode(path, draft)
 
 
 @contextlib.contextmanager
@@ -29,7 +41,7 @@ def staged(
 
     Enter it before the work, so that a path that cannot be written is refused at once.
     """
-    taken = dict.fromkeys(inputs, "one of this command's inputs")
+    taken = {as_path("an input", path): "one of this command's inputs" for path in inputs}
     with contextlib.ExitStack() as cleanup:
         drafts: list[Path | None] = []
         for path in outputs:
@@ -45,10 +57,20 @@ def staged(
                     f"{path}: cannot be written ({error.strerror}): check its folder"
                 ) from None
             drafts.append(Path(cleanup.enter_context(folder)) / path.name)
-        yield drafts
-        for draft, path in zip(drafts, outputs, strict=True):
-            if draft is not None and path is not None:
-                draft.replace(path.resolve())
+        targets = dict(zip(filter(None, drafts), filter(None, outputs), strict=True))
+        try:
+            yield drafts
+            for draft, path in targets.items():
+                _finish(draft, path)
+        except OSError as error:
+            if not targets:
+                raise
+            raise InputError(
+                f"{', '.join(map(str, targets.values()))}: cannot be written "
+                f"({error.strerror or error}): make room, or write to another folder"
+            ) from None
+        for draft, path in targets.items():
+            draft.replace(path.resolve())
 
 
 def write_csv(path: Path, columns: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from jaxsim.checks import (
     NonNegative,
     Schema,
     Triple,
+    require_count,
     require_known,
     require_within,
 )
@@ -48,8 +49,7 @@ class _Steady(Schema):
 
 
 def _gusts(descriptions: Sequence[Mapping[str, Any]]) -> Gusts:
-    if len(descriptions) > MOST_GUSTS:
-        raise InputError(f"gusts: {len(descriptions)} are given, and the limit is {MOST_GUSTS}")
+    require_count("gusts", len(descriptions), MOST_GUSTS)
     rows = []
     for number, description in enumerate(descriptions):
         gust = Gust.parse(description, f"gusts[{number}]")
@@ -65,7 +65,10 @@ def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
         key = jax.random.wrap_key_data(key)
     severity, intensity = strength, None
     if not isinstance(strength, str):
-        require_within("turbulence", strength, 0, 50, "give m/s (root mean square), or a name")
+        remedy = f"give m/s (root mean square), or one of {', '.join(SEVERITIES)}"
+        if isinstance(strength, bool | list | tuple | Mapping):
+            raise InputError(f"turbulence cannot be {strength!r:.60}: {remedy}")
+        require_within("turbulence", strength, 0, 50, remedy)
         severity, intensity = "light", strength
     require_known("turbulence", severity.lower(), SEVERITIES)
     wind_knots, feet_per_second = SEVERITIES[severity.lower()]
