@@ -12,6 +12,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, intact_fields
 from jaxsim.airframe.events import Events, no_events
 from jaxsim.airframe.mass import inertia_fault, mass_properties
+from jaxsim.arguments import batch_shape, checked
 from jaxsim.checks import (
     Angle,
     Fraction,
@@ -159,15 +160,6 @@ def _applied(fields: dict[str, Any], changes: Sequence[Change]) -> dict[str, Any
     return result
 
 
-def _batch_shape(numbers: Sequence[Any]) -> tuple[int, ...]:
-    shapes = {np.shape(number) for number in numbers}
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        sizes = " and ".join(str(shape) for shape in sorted(shapes) if shape)
-        raise InputError(f"the numbers of one batch must have one shape, not {sizes}") from None
-
-
 def require_flyable(aircraft: Aircraft, damage: Damage) -> None:
     """Refuse damage that leaves no possible body."""
     if is_traced(aircraft, damage):
@@ -197,6 +189,7 @@ def _require_flyable_throughout(
             require_flyable(aircraft, Damage(aircraft.sections.names, **fields))
 
 
+@checked()
 def make_damage(
     aircraft: Aircraft,
     loss: Mapping[str, Any] | None = None,
@@ -216,16 +209,15 @@ def make_damage(
         details = {"section": section, "loss_fraction": fraction}
         changes += _changes(aircraft, "section_loss", details, f"loss[{section}]")
     for surface, failure in (failures or {}).items():
-        details = {
-            "surface": surface,
-            **({"mode": failure} if isinstance(failure, str) else failure),
-        }
+        keys = failure if isinstance(failure, Mapping) else {"mode": failure}
+        details = {"surface": surface, **keys}
         changes += _changes(aircraft, "control_failure", details, f"failures[{surface}]")
-    for failed in [engine] if isinstance(engine, Mapping) else engine or []:
-        changes += _changes(aircraft, "engine_failure", failed, "engine")
+    if engine is not None:
+        for failed in engine if isinstance(engine, list | tuple) else [engine]:
+            changes += _changes(aircraft, "engine_failure", failed, "engine")
     if structure:
         changes += _changes(aircraft, "structural_change", structure, "structure")
-    batch = _batch_shape([change.value for change in changes])
+    batch = batch_shape([change.value for change in changes])
     intact = intact_fields(aircraft).items()
     fields = _applied(
         {name: np.broadcast_to(one, batch + one.shape) for name, one in intact}, changes
@@ -235,6 +227,7 @@ def make_damage(
     return jax.device_put(damage)
 
 
+@checked()
 def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Events:
     """A schedule from mappings, each with a `time` in s, a `type` and that type's keys."""
     if not isinstance(events, list | tuple) or not all(isinstance(e, Mapping) for e in events):
@@ -255,7 +248,7 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
         updates.append(_changes(aircraft, header.type, details, where))
 
     numbers = times + [change.value for changes in updates for change in changes]
-    batch = _batch_shape(numbers)
+    batch = batch_shape(numbers)
     _require_flyable_throughout(aircraft, times, updates)
     xp: Any = jnp if is_traced(numbers) else np
     zeros = {name: np.zeros_like(field) for name, field in intact_fields(aircraft).items()}

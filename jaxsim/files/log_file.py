@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, located, printable
 from jaxsim.files.reading import as_path, read_bytes, read_data
 from jaxsim.identification.columns import Entry, find_sources, has_time, parse_mapping, plain_name
@@ -143,6 +144,7 @@ def _read(aircraft: Aircraft, path: Path, entries: Mapping[str, Entry | None]) -
     return assemble(aircraft, header, sources, columns, str(path))
 
 
+@checked()
 def load_log(aircraft: Aircraft, source: Any, mapping: Any = None) -> Log:
     """A flight log from a CSV file, a DataFrame or a dict of arrays, in SI units.
 

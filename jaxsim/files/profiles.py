@@ -8,6 +8,7 @@ from typing import Any
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.describe import make_events
 from jaxsim.airframe.events import Events
+from jaxsim.arguments import checked
 from jaxsim.checks import Schema, located
 from jaxsim.files.reading import as_path, read_data
 
@@ -47,6 +48,7 @@ def read_profile(path: Path) -> list[dict[str, Any]]:
     return [event.translated() for event in events]
 
 
+@checked()
 def load_events(aircraft: Aircraft, path: str | os.PathLike[str]) -> Events:
     """The events of a profile that TensorAeroSpace saved as JSON or YAML."""
     events = read_profile(as_path("the profile", path))

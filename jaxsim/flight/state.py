@@ -1,7 +1,6 @@
 """The state of one aircraft, and ways to make one."""
 
 import enum
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +8,18 @@ import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.checks import require_within
+from jaxsim.arguments import (
+    AIRSPEED,
+    ALTITUDE,
+    FLOW_ANGLE,
+    FRACTION,
+    angle,
+    body_rates,
+    checked,
+    number,
+    surface_angles,
+)
+from jaxsim.checks import InputError
 from jaxsim.math.fusion import once
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, sin_cos
@@ -91,10 +101,33 @@ def settled_motion(
 
 
 def require_flight_point(airspeed: Scalar, altitude: Scalar) -> None:
-    require_within("airspeed", airspeed, 0, 2000, "use m/s")
-    require_within("altitude", altitude, 0, 20_000, "use metres, within the atmosphere modelled")
+    AIRSPEED("airspeed", airspeed)
+    ALTITUDE("altitude", altitude)
 
 
+def require_state(aircraft: Aircraft, state: State) -> None:
+    engines, surfaces = len(aircraft.engines), set(aircraft.surface_names)
+    if set(state.surfaces) != surfaces or len(state.power) != engines:
+        raise InputError(
+            f"this state or trim was made for another aircraft than {aircraft.name!r}: "
+            "make it again with this one"
+        )
+
+
+@checked(
+    airspeed=AIRSPEED,
+    altitude=ALTITUDE,
+    alpha=angle(1),
+    beta=angle(0.5),
+    roll=angle(2),
+    pitch=angle(0.5),
+    yaw=angle(2),
+    rates=body_rates,
+    north=number,
+    east=number,
+    throttle=FRACTION,
+    surfaces=surface_angles,
+)
 def make_state(
     aircraft: Aircraft,
     *,
@@ -112,12 +145,7 @@ def make_state(
     surfaces: Mapping[str, Scalar] | None = None,
 ) -> State:
     """Any start, trimmed or not, in m, m/s, rad and rad/s. Arrays make a batch."""
-    require_flight_point(airspeed, altitude)
-    limits = {"alpha": (alpha, 1), "beta": (beta, 0.5), "pitch": (pitch, 0.5)}
-    for name, (angle, half_turns) in (limits | {"roll": (roll, 2), "yaw": (yaw, 2)}).items():
-        bound = half_turns * math.pi + 1e-6
-        require_within(name, angle, -bound, bound, "use radians")
-    require_within("throttle", throttle, 0, 1)
+    FLOW_ANGLE("alpha", alpha)
     controls = make_controls(aircraft, throttle=throttle, surfaces=surfaces)
     position = Vec3(north, east, -altitude)
     return _assemble(

@@ -1,13 +1,16 @@
 """What a pilot commands, and the mixer from stick and pedals to surfaces."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.checks import require_known
+from jaxsim.arguments import Plausible, checked, surface_angles
+from jaxsim.checks import InputError, require_known
 from jaxsim.math.scalars import Scalar, total
 
 STICK_AXES = ("roll", "pitch", "yaw")
+# A little beyond full scale is a pilot saturating, and is clipped in flight.
+_STICK = Plausible(1, 10, "give a share of full travel, as in 0.6 for 60 %")
 
 
 class Controls(NamedTuple):
@@ -23,6 +26,19 @@ class Controls(NamedTuple):
         return Controls(self.throttle + other.throttle, surfaces)
 
 
+def require_controls(aircraft: Aircraft, controls: Any, source: str = "controls") -> None:
+    if not isinstance(controls, Controls):
+        raise InputError(
+            f"{source} must be Controls (from make_controls or a trim), "
+            f"not a {type(controls).__name__}"
+        )
+    for name in controls.surfaces:
+        require_known("surface", name, aircraft.surface_names)
+
+
+@checked(
+    one_shape=False, throttle=_STICK, roll=_STICK, pitch=_STICK, yaw=_STICK, surfaces=surface_angles
+)
 def make_controls(
     aircraft: Aircraft,
     *,

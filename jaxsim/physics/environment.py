@@ -7,6 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from jaxsim.arguments import Within, checked, random_key
 from jaxsim.checks import (
     InputError,
     NonNegative,
@@ -49,6 +50,8 @@ class _Steady(Schema):
 
 
 def _gusts(descriptions: Sequence[Mapping[str, Any]]) -> Gusts:
+    if isinstance(descriptions, Mapping):
+        raise InputError("gusts: give a list of them, even if there is one")
     require_count("gusts", len(descriptions), MOST_GUSTS)
     rows = []
     for number, description in enumerate(descriptions):
@@ -76,6 +79,7 @@ def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
     return Turbulence(key, 0.1 * wind_knots * KNOT, high, intensity)
 
 
+@checked(key=random_key, density=Within(0, 100, "use kg/m³"), gravity=Within(0, 100, "use m/s²"))
 def make_environment(
     *,
     wind: Sequence[Scalar] | jax.Array | None = None,
@@ -93,9 +97,6 @@ def make_environment(
     or an intensity in m/s, drawn from `key`. With `runway=False` wheels are left out, and any
     touch of the ground ends the flight.
     """
-    if density is not None:
-        require_within("density", density, 0, 100, "use kg/m³")
-    require_within("gravity", gravity, 0, 100, "use m/s²")
     return Environment(
         wind=None if wind is None else Vec3(*_Steady.parse({"wind": wind}).wind),
         gusts=_gusts(gusts) if gusts else None,
