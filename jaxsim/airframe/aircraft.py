@@ -169,6 +169,14 @@ class Aerodynamics(eqx.Module):
     def damaged(self, aircraft: "Aircraft", section_loss: jax.Array) -> Any:
         """Once an event: the few numbers that carry this damage into `loads`."""
 
+    def rate_damping(self, aircraft: "Aircraft", section_loss: jax.Array) -> jax.Array | None:
+        """Once an event: each axis's moment against its own rate, over density × airspeed.
+
+        A kind gives it if its loads saturate, since a step that is too long then makes the
+        flight chatter where it would otherwise diverge.
+        """
+        return None
+
     def fetch(self, flow: Flow, deflections: dict[str, Scalar]) -> Any:
         """Once a step: whatever `loads` must look up."""
         return None

@@ -72,7 +72,10 @@ def advance(
 
     slope = mean_slope(integrator, derivative, start, state.time, duration)
     reached = add_scaled(start, duration, slope)
-    sound = once(finite_controls & dynamics.condition.possible & is_sane(reached))
+    sound = finite_controls & dynamics.condition.possible & is_sane(reached)
+    if (damping := dynamics.condition.fastest_damping) is not None:
+        sound &= duration * damping * flow.density * flow.airspeed < integrator.stability_limit
+    sound = once(sound)
     flown = once(_fraction_above_ground(dynamics, start, reached))
     end = add_scaled(start, flown * duration, slope)
     end = end._replace(attitude=end.attitude.normalised())

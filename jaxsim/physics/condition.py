@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.mass import mass_properties
+from jaxsim.checks import InputError
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.vectors import Symmetric3, Vec3
 from jaxsim.physics.actuators import Failure
@@ -23,19 +24,24 @@ class Condition(NamedTuple):
     control_power: dict[str, Scalar]  # fraction left, for the surfaces that sit on sections
     thrust_factors: tuple[Scalar, ...]
     aerodynamics: Any
+    fastest_damping: Scalar | None  # 1/s over density × airspeed, if the aerodynamics give it
 
 
 def condition_of(aircraft: Aircraft, damage: Damage) -> Condition:
+    if jnp.ndim(damage.mass_delta):
+        raise InputError("damage has a batch axis: use jax.vmap")
     mass, cg, matrix = mass_properties(aircraft, damage)
     possible = (mass > 0) & Symmetric3.of(matrix).is_positive_definite()
     # Stand-ins keep the arithmetic finite; such a flight ends at once as not finite.
-    inertia = Symmetric3.of(jnp.where(possible, matrix, aircraft.inertia))
+    matrix = jnp.where(possible, matrix, aircraft.inertia)
+    inertia = Symmetric3.of(matrix)
     published = aircraft.damage_model == "published"
     if published:  # it knows no moment from the CG's shift, and no loss of control power
         cg = jnp.zeros_like(cg)
 
     kept = dict(zip(aircraft.sections.names, 1 - damage.section_loss, strict=True))
     failures = map(Failure, damage.efficiency, damage.jam_position, damage.held)
+    damping = aircraft.aerodynamics.rate_damping(aircraft, damage.section_loss)
     return Condition(
         possible=possible,
         inverse_mass=1 / jnp.where(possible, mass, aircraft.mass),
@@ -50,6 +56,7 @@ def condition_of(aircraft: Aircraft, damage: Damage) -> Condition:
         },
         thrust_factors=tuple(damage.thrust_factor * (1 - damage.hard_failure)),
         aerodynamics=aircraft.aerodynamics.damaged(aircraft, damage.section_loss),
+        fastest_damping=None if damping is None else (damping / jnp.diag(matrix)).max(),
     )
 
 

@@ -17,6 +17,9 @@ from jaxsim.math.vectors import Vec3
 from jaxsim.physics.damage_models import DAMPING_FAMILIES, Corrections, published_corrections
 
 _LEAST_SPEED = 0.5  # m/s across the span: no force below it, and all of it from twice it
+# The force fades out once the flow is this near the span (the sine of 17°). There the attack
+# swings round with the least change of velocity, faster than any step could follow.
+_LEAST_CROSSFLOW = 0.3
 _STALL_WIDTH = math.radians(10)  # from the stall angle to fully separated flow
 _PLATE_NORMAL_FORCE = 1.2  # a flat plate of low aspect ratio, broadside on
 
@@ -73,7 +76,8 @@ def _strip_loads(strip: _Strip, loss: Scalar, flow: Flow, deflections: dict[str,
 
     ahead, below = airfoil.forward.dot(velocity), airfoil.down.dot(velocity)
     speed, crossflow = velocity.norm(), root(ahead * ahead + below * below)
-    size = (1 - loss) * speed * smoothstep(crossflow * (1 / _LEAST_SPEED) - 1)
+    fade = jnp.minimum(crossflow * (1 / _LEAST_SPEED) - 1, crossflow / (_LEAST_CROSSFLOW * speed))
+    size = (1 - loss) * speed * smoothstep(fade)
     span_cross_velocity = airfoil.forward * below - airfoil.down * ahead
     force = span_cross_velocity * (size * strip.area * lift * speed / crossflow)
     force -= velocity * once(size * (strip.area * drag + strip.drag_area))
@@ -92,6 +96,12 @@ class LiftingSurfaces(Aerodynamics):
             section_loss = jnp.zeros_like(section_loss)
         other_drag = ((1 - section_loss) * aircraft.sections.cd0)[count:].sum()
         return _Damaged(section_loss[:count], other_drag * aircraft.reference.area, published)
+
+    def rate_damping(self, aircraft: Aircraft, section_loss: jax.Array) -> jax.Array:
+        strips = self._strips(aircraft)
+        slope = 0.5 * (1 - section_loss[: len(strips.area)]) * strips.area * strips.lift_slope
+        arms = strips.position.cross(self.airfoils.down)
+        return jnp.array([(slope * arm * arm).sum() for arm in arms])
 
     def loads(
         self,
