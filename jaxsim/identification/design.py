@@ -17,6 +17,7 @@ import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.trim import Trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_known, require_within
 from jaxsim.flight.commands import Pilot
 from jaxsim.flight.rollout import rollout
@@ -143,6 +144,7 @@ def _peak_load(flight: Any) -> float:
     return float(np.abs(loads - loads[:, :1]).max()) / GRAVITY
 
 
+@checked()
 def design_inputs(
     aircraft: Aircraft,
     point: Trim,

@@ -10,6 +10,7 @@ import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError
 from jaxsim.identification.estimator import Instruments, Interval, Progress, make_subject
 from jaxsim.identification.faults import STRUCTURE
@@ -140,6 +141,7 @@ def _joined(logs: list[Log]) -> list[Log]:
     return logs
 
 
+@checked()
 def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) -> Diagnosis:
     """Find the damage in a log, or in a list of logs of one flight.
 

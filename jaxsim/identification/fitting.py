@@ -11,6 +11,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.airframe.describe import require_flyable
 from jaxsim.airframe.mass import inertia_fault
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_within
 from jaxsim.identification.estimator import (
     Estimator,
@@ -139,6 +140,7 @@ def _split(logs: list[Log]) -> tuple[list[Log], list[Log]]:
     ]
 
 
+@checked()
 def fit(
     aircraft: Aircraft,
     logs: Any,
