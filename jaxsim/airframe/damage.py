@@ -27,6 +27,11 @@ class Damage(eqx.Module):
     cg_shift: jax.Array  # (3,) m, body axes
     inertia_delta: jax.Array  # (6,) kg·m²: Ixx, Iyy, Izz, Ixy, Ixz, Iyz, with Ixy = +∫xy dm
 
+    @property
+    def layout(self) -> tuple[tuple[str, ...], int, int]:
+        """Its aircraft's sections, and how many surfaces and engines that has."""
+        return self.section_names, self.efficiency.shape[-1], self.thrust_factor.shape[-1]
+
 
 def intact_fields(aircraft: Aircraft) -> dict[str, Any]:
     surfaces, engines = len(aircraft.surfaces), len(aircraft.engines)
@@ -46,11 +51,9 @@ def intact_fields(aircraft: Aircraft) -> dict[str, Any]:
 def damage_or_intact(aircraft: Aircraft, damage: Damage | None) -> Damage:
     if damage is None:
         return Damage(aircraft.sections.names, **intact_fields(aircraft))
-    if not isinstance(damage, Damage):
-        raise InputError(f"damage must come from make_damage, not be a {type(damage).__name__}")
-    if damage.section_names != aircraft.sections.names:
+    if damage.layout != (aircraft.sections.names, len(aircraft.surfaces), len(aircraft.engines)):
         raise InputError(
-            f"this damage was made for another aircraft than {aircraft.name!r}: "
-            "make it again with this one"
+            f"this damage, trim or schedule of events was made for another aircraft than "
+            f"{aircraft.name!r}: make it again with this one"
         )
     return damage

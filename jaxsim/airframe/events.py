@@ -10,6 +10,8 @@ from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.arguments import checked
+from jaxsim.checks import InputError
 from jaxsim.math.trees import row, select
 
 
@@ -52,7 +54,12 @@ def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[ja
     return order, jax.tree.map(lambda a, b: jnp.concatenate([a, b[None]]), earlier, last)
 
 
+@checked()
 @jax.jit
 def apply_events(damage: Damage, events: Events) -> Damage:
     """Inject events now, between steps: their times decide only their order."""
+    if damage.layout != events.values.layout:
+        raise InputError("this damage and these events were made for different aircraft")
+    if damage.mass_delta.ndim or events.time.ndim > 1:
+        raise InputError("damage or events have a batch axis: use jax.vmap")
     return row(damage_history(damage, events, jnp.ones(events.time.shape, bool))[1], -1)

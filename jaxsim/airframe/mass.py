@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.arguments import checked
 
 
 class MassProperties(NamedTuple):
@@ -26,6 +27,7 @@ def _second_moment(a: jax.Array, b: jax.Array) -> jax.Array:
     return (a * b).sum(-1)[..., None, None] * np.eye(3) - a[..., :, None] * b[..., None, :]
 
 
+@checked()
 @jax.jit
 def mass_properties(aircraft: Aircraft, damage: Damage | None = None) -> MassProperties:
     """The damaged aircraft's mass, CG and full inertia tensor about that CG."""

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft, Sections
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.arguments import FLOW_ANGLE, batch_shape, checked
 from jaxsim.math.scalars import Scalar, ratio
 
 RAGGED_EDGE_DRAG = 0.05  # times f·(1 − f), on the section's own area
@@ -66,16 +67,19 @@ def published_deltas(
     )
 
 
+@checked()
 @jax.jit
 def planform(aircraft: Aircraft, damage: Damage | None = None) -> Planform:
     """Area, span and mean chord of the wing sections that are left."""
     return remaining_planform(aircraft.sections, damage_or_intact(aircraft, damage).section_loss)
 
 
+@checked(alpha=FLOW_ANGLE, beta=FLOW_ANGLE)
 @jax.jit
 def strip_deltas(
     aircraft: Aircraft, damage: Damage | None, alpha: Scalar, beta: Scalar = 0.0
 ) -> StripDeltas:
     """The six published closed forms, exactly as published. Angles are in rad."""
     loss = damage_or_intact(aircraft, damage).section_loss
+    batch_shape([loss[..., 0], alpha, beta], "damage, alpha and beta")
     return published_deltas(aircraft.sections, loss, alpha, beta)

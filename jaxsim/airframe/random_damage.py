@@ -7,11 +7,13 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact, intact_fields
 from jaxsim.airframe.events import Events, apply_events
+from jaxsim.arguments import checked, random_key
 from jaxsim.checks import require_within
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import row
 
 
+@checked(key=random_key)
 def random_events(
     aircraft: Aircraft,
     key: jax.Array,
@@ -71,6 +73,7 @@ def random_events(
     return row(event, None)
 
 
+@checked()
 def random_damage(aircraft: Aircraft, key: jax.Array, **chances: Scalar) -> Damage:
     """The damage that `random_events` leaves, with the same key and options."""
     return apply_events(damage_or_intact(aircraft, None), random_events(aircraft, key, **chances))

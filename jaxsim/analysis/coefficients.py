@@ -7,6 +7,7 @@ import jax
 
 from jaxsim.airframe.aircraft import Aircraft, Coefficients
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.arguments import AIRSPEED, ALTITUDE, FLOW_ANGLE, body_rates, checked, surface_angles
 from jaxsim.checks import require_known
 from jaxsim.flight.state import body_velocity
 from jaxsim.math.scalars import Scalar
@@ -16,6 +17,14 @@ from jaxsim.physics.condition import condition_of, effective_deflections
 from jaxsim.physics.dynamics import flow_of
 
 
+@checked(
+    airspeed=AIRSPEED,
+    alpha=FLOW_ANGLE,
+    beta=FLOW_ANGLE,
+    rates=body_rates,
+    surfaces=surface_angles,
+    altitude=ALTITUDE,
+)
 @jax.jit
 def coefficients(
     aircraft: Aircraft,

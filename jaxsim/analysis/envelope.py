@@ -11,6 +11,7 @@ from jaxsim.airframe.damage import Damage
 from jaxsim.analysis.linear import linearize
 from jaxsim.analysis.modes import airframe_matrix
 from jaxsim.analysis.trim import Trim, trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError
 
 MOST_POINTS = 250_000
@@ -31,6 +32,7 @@ class Envelope(NamedTuple):
     lowest_airspeed: np.ndarray  # (sizes,) m/s; NaN if it trims at none of the airspeeds
 
 
+@checked()
 def envelope(
     aircraft: Aircraft,
     damage_of: Callable[[Any], Damage],
@@ -48,6 +50,8 @@ def envelope(
     shape = (len(sizes), len(speeds))
     if len(speeds) < 2 or not 0 < shape[0] * shape[1] <= MOST_POINTS:
         raise InputError(f"give two airspeeds or more, and at most {MOST_POINTS} points in all")
+    if not callable(damage_of):
+        raise InputError("damage_of must be a function from sizes to make_damage's result")
     damage = damage_of(np.repeat(sizes, len(speeds)))
 
     def trims_at(grid: np.ndarray) -> tuple[Trim, np.ndarray]:

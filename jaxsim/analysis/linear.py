@@ -11,9 +11,10 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.analysis.trim import NoTrimError, Trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, is_traced, require_known
 from jaxsim.flight.channels import RATES, SPECIFIC_FORCE
-from jaxsim.flight.state import body_velocity
+from jaxsim.flight.state import body_velocity, require_state
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.trees import in_working_precision
 from jaxsim.math.vectors import Vec3
@@ -143,6 +144,7 @@ def _linearize(
     )
 
 
+@checked()
 def linearize(
     aircraft: Aircraft,
     point: Trim,
@@ -154,6 +156,7 @@ def linearize(
 
     The damage and environment are the trim's own unless others are given.
     """
+    require_state(aircraft, point.state)
     if not is_traced(point.converged):
         if np.ndim(point.converged):
             raise InputError("this is a batch of trims: linearize them with jax.vmap")

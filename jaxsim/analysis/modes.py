@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices
+from jaxsim.arguments import checked
 
 # Each mode owns as many roots as states, and is known by the part that these take in it.
 _MODE_STATES = {
@@ -50,6 +51,7 @@ def _mode(name: str, root: complex) -> Mode:
     return Mode(name, root.real, root.imag, size, -root.real / size if size else 0.0, half, double)
 
 
+@checked()
 def modes(model: LinearModel) -> list[Mode]:
     """The modes at constant altitude, throttle and commands.
 

@@ -7,6 +7,7 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.mass import mass_properties
+from jaxsim.arguments import AIRSPEED, angle, checked
 from jaxsim.checks import InputError
 from jaxsim.flight.state import State, make_state
 from jaxsim.math.rotations import Quaternion
@@ -15,6 +16,7 @@ from jaxsim.math.vectors import Vec3
 from jaxsim.physics.environment import Environment
 
 
+@checked(speed=AIRSPEED, heading=angle(2))
 @jax.jit
 def park(
     aircraft: Aircraft,

@@ -14,6 +14,7 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.analysis.balance import FLIGHT_UNKNOWNS, LATERAL_CHOICES, Balance, Request
+from jaxsim.arguments import checked, surface_angles
 from jaxsim.checks import InputError, require_known, require_within
 from jaxsim.flight.advance import outside_range
 from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch, split_batch
@@ -157,6 +158,7 @@ def _trim(aircraft: Aircraft, environment: Environment, lateral: str, parts: Any
     return _solve(aircraft, environment, lateral, **parts)
 
 
+@checked(surfaces=surface_angles)
 def trim(
     aircraft: Aircraft,
     airspeed: Scalar,

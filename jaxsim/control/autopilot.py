@@ -18,6 +18,7 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices, linearize
 from jaxsim.analysis.trim import Trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_within
 from jaxsim.control.riccati import regulator_gain
 from jaxsim.flight.channels import Channels, observe
@@ -224,6 +225,7 @@ def _gain(aircraft: Aircraft, model: LinearModel, airspeed: Scalar) -> jax.Array
     return gain * np.append(np.ones(8), held / (_TRACKED_SIZES * _INTEGRAL_TIMES))
 
 
+@checked()
 def make_autopilot(
     aircraft: Aircraft,
     point: Trim,

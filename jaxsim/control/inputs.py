@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.arguments import checked
 from jaxsim.checks import (
     InputError,
     Number,
@@ -113,6 +114,7 @@ def _controls(aircraft: Aircraft, spec: Input, time: np.ndarray, dt: float) -> C
     return make_controls(aircraft, **{spec.control: signal})
 
 
+@checked()
 def make_inputs(
     aircraft: Aircraft, inputs: Sequence[Mapping[str, Any]], *, steps: int, dt: float = 0.01
 ) -> Controls:

@@ -4,10 +4,11 @@ import jax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
-from jaxsim.flight.state import State
+from jaxsim.arguments import checked
+from jaxsim.flight.state import State, require_state
 from jaxsim.math.scalars import Scalar, clip, total
 from jaxsim.physics.condition import condition_of, effective_deflections
-from jaxsim.physics.controls import Controls
+from jaxsim.physics.controls import Controls, require_controls
 from jaxsim.physics.dynamics import Dynamics, Fetched
 from jaxsim.physics.environment import Environment
 
@@ -62,6 +63,7 @@ def command_channels(dynamics: Dynamics, state: State, controls: Controls) -> Ch
     return {"throttle": throttle} | {f"{name}_cmd_rad": angle for name, angle in commands.items()}
 
 
+@checked()
 @jax.jit
 def observe(
     aircraft: Aircraft,
@@ -72,6 +74,9 @@ def observe(
     environment: Environment | None = None,
 ) -> Channels:
     """The channels of one state; with `controls`, the commands' channels too."""
+    require_state(aircraft, state)
+    if controls is not None:
+        require_controls(aircraft, controls)
     condition = condition_of(aircraft, damage_or_intact(aircraft, damage))
     dynamics = Dynamics(aircraft, condition, environment or Environment(), state.eddies)
     commands = {} if controls is None else command_channels(dynamics, state, controls)

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.checks import InputError, require_known
+from jaxsim.checks import InputError
 from jaxsim.flight.channels import Channels
 from jaxsim.math.scalars import Scalar, total
-from jaxsim.physics.controls import Controls
+from jaxsim.physics.controls import Controls, require_controls
 
 
 class Pilot(Protocol):
@@ -39,16 +39,6 @@ class Commands(NamedTuple):
         return total(
             [*jax.tree.unflatten(structure, current), *([] if piloted is None else [piloted])]
         )
-
-
-def require_controls(aircraft: Aircraft, controls: Any, source: str = "controls") -> None:
-    if not isinstance(controls, Controls):
-        raise InputError(
-            f"{source} must be Controls (from make_controls or a trim), "
-            f"not a {type(controls).__name__}"
-        )
-    for name in controls.surfaces:
-        require_known("surface", name, aircraft.surface_names)
 
 
 def ask_pilot(

@@ -11,16 +11,17 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.airframe.events import Events, no_events
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, is_traced, require_known, require_within
 from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch, split_batch
-from jaxsim.flight.commands import Pilot, require_controls
+from jaxsim.flight.commands import Pilot
 from jaxsim.flight.integrators import INTEGRATORS, decay_rates
 from jaxsim.flight.loop import Inputs, Plan, fly
 from jaxsim.flight.result import Flight
-from jaxsim.flight.state import State
+from jaxsim.flight.state import State, require_state
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import as_floats
-from jaxsim.physics.controls import Controls
+from jaxsim.physics.controls import Controls, require_controls
 from jaxsim.physics.environment import Environment
 
 MOST_STEPS = 2_000_000  # past this, float32 no longer tells one step's time from the next
@@ -84,17 +85,10 @@ def _gathered(
     excitation: Controls | None,
     memory: Any,
 ) -> tuple[Pilot | None, Inputs]:
-    if not isinstance(state, State):
-        raise InputError(f"state must be a State, such as a trim's, not a {type(state).__name__}")
-    if set(state.surfaces) != set(aircraft.surface_names) or len(state.power) != len(
-        aircraft.engines
-    ):
-        raise InputError(f"this state was made for another aircraft than {aircraft.name!r}")
+    require_state(aircraft, state)
     if events is None:
         # The same program as a flight with one event: it compiles once, and rounds the same way.
         events = no_events(aircraft, rows=1)
-    if not isinstance(events, Events):
-        raise InputError(f"events must come from make_events, not be a {type(events).__name__}")
     damage_or_intact(aircraft, events.values)
     pilot = controls if callable(controls) else None
     scripted: tuple[Any, ...] = tuple(
@@ -145,6 +139,7 @@ def _fly_batch(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, batch: Ba
     return map_batch(lambda **parts: fly(aircraft, pilot, dt, plan, Inputs(**parts)), batch)
 
 
+@checked()
 def rollout(
     aircraft: Aircraft,
     state: State,
@@ -177,6 +172,7 @@ def rollout(
     return _fly(*jax.tree.map(_as_array, (aircraft, pilot, as_floats(dt), plan, inputs)))
 
 
+@checked()
 def rollout_batch(
     aircraft: Aircraft,
     state: State,
@@ -208,6 +204,7 @@ def rollout_batch(
     return _fly_batch(*jax.tree.map(_as_array, (aircraft, pilot, as_floats(dt), plan, batch)))
 
 
+@checked()
 def step(
     aircraft: Aircraft,
     state: State,

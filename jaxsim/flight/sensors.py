@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.arguments import checked, random_key
 from jaxsim.checks import (
     InputError,
     NonNegative,
@@ -100,6 +101,7 @@ class Sensors(Schema):
         return rate
 
 
+@checked(key=random_key)
 def measure(
     aircraft: Aircraft,
     flight: Flight,
