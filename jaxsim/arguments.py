@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import jax
 import numpy as np
 
-from jaxsim.checks import InputError, as_numbers, is_traced, require_within
+from jaxsim.checks import NO_PERCENT, InputError, as_numbers, is_traced, require_within
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Checks a named value, and returns those of its numbers that may have batch axes.
@@ -96,7 +96,7 @@ def angle(half_turns: float) -> Within:
 
 AIRSPEED = Within(0, 2000, "use m/s")
 ALTITUDE = Within(0, 20_000, "use metres, within the atmosphere modelled")
-FRACTION = Within(0, 1, "write 60 % as 0.6")
+FRACTION = Within(0, 1, NO_PERCENT)
 FLOW_ANGLE = Plausible(math.pi / 2, 2 * math.pi, "use radians")
 _DEFLECTION = Plausible(math.pi / 2, math.pi, "use radians")
 _RATE = Plausible(10, 200, "use rad/s")

@@ -11,6 +11,8 @@ import jax
 import numpy as np
 import pydantic
 
+NO_PERCENT = "write 60 % as 0.6"
+
 
 def printable(text: str) -> str:
     """Text from a file on one line, without the codes that a terminal would obey."""
@@ -112,7 +114,7 @@ def one_of(what: str, *options: str) -> pydantic.BeforeValidator:
 
 Number = Annotated[Any, pydantic.PlainValidator(_number(-math.inf, math.inf))]
 NonNegative = Annotated[Any, pydantic.PlainValidator(_number(0, math.inf))]
-Fraction = Annotated[Any, pydantic.PlainValidator(_number(0, 1, "write 60 % as 0.6"))]
+Fraction = Annotated[Any, pydantic.PlainValidator(_number(0, 1, NO_PERCENT))]
 Angle = Annotated[Any, pydantic.PlainValidator(_number(-math.pi, math.pi, "use radians"))]
 Numbers = Annotated[tuple[Number, ...], pydantic.BeforeValidator(_as_tuple)]
 Triple = Annotated[Numbers, pydantic.Field(min_length=3, max_length=3)]

@@ -29,7 +29,10 @@ _SIZE_LABELS = {
 def _spaced(option: str, text: str) -> np.ndarray:
     try:
         first, last, count = text.split(":")
-        if not 2 <= int(count) <= MOST_POINTS or not float(first) < float(last) < math.inf:
+        if (
+            not 2 <= int(count) <= MOST_POINTS
+            or not -math.inf < float(first) < float(last) < math.inf
+        ):
             raise ValueError
         return np.linspace(float(first), float(last), int(count))
     except ValueError:
@@ -46,6 +49,15 @@ def _usual_airspeeds(aircraft: Aircraft, altitude: float) -> np.ndarray:
     )
     step = float(f"{(fast - slow) / 40:.1g}")
     return step * np.arange(int(slow / step), int(fast / step) + 1)
+
+
+def _usual_sizes(aircraft: Aircraft, jams: list[str]) -> np.ndarray:
+    """Fractions, or the travel that all the jammed surfaces have."""
+    if not jams:
+        return np.linspace(0, 1, 11)
+    jammed = {member for each in jams for member in aircraft.members("surface", each)}
+    low, high = np.array([(s.low, s.high) for s in aircraft.surfaces if s.name in jammed]).T
+    return np.linspace(low.max(), high.min(), 21)
 
 
 def _summary(found: Envelope) -> list[tuple[float | None, ...]]:
@@ -92,8 +104,6 @@ def sweep(
 
     Name the damage to sweep without a number (--loss left_tip); one with a number stays fixed.
     """
-    from jaxsim.files import plots  # slow to import
-
     given = {"loss": loss, "jam": jam, "efficiency": efficiency, "thrust": thrust}
     swept = {
         kind: [t.strip() for t in texts or [] if "=" not in t] for kind, texts in given.items()
@@ -103,13 +113,10 @@ def sweep(
         raise InputError("name one kind of damage to sweep, without a number: --loss left_tip")
     require_flight_point(0, altitude)
     aircraft = load_aircraft(name, damage_model=damage_model)
-    size_grid = np.linspace(0, 1, 11)
-    if swept["jam"]:
-        jammed = {member for each in swept["jam"] for member in aircraft.members("surface", each)}
-        travels = np.array([(s.low, s.high) for s in aircraft.surfaces if s.name in jammed])
-        size_grid = np.linspace(travels[:, 0].max(), travels[:, 1].min(), 21)
+    if plot is not None:
+        from jaxsim.files import plots  # slow to import
 
-    plots.require_picture(plot)
+        plots.require_picture(plot)
     with staged([out, plot], files_of(name)) as (out_draft, plot_draft):
         found = envelope(
             aircraft,
@@ -117,7 +124,7 @@ def sweep(
             airspeeds=_spaced("airspeeds", airspeeds)
             if airspeeds
             else _usual_airspeeds(aircraft, altitude),
-            sizes=_spaced("sizes", sizes) if sizes else size_grid,
+            sizes=_spaced("sizes", sizes) if sizes else _usual_sizes(aircraft, swept["jam"]),
             altitude=altitude,
             throttle=throttle,
             lateral=lateral,

@@ -59,6 +59,11 @@ def about_a_trim(report: Callable[[Aircraft, Trim, bool], None]) -> Callable[...
     return command
 
 
+def _title(aircraft: Aircraft, point: Trim, subject: str) -> str:
+    outside = ", outside the model's valid range" if point.state.out_of_range else ""
+    return f"{aircraft.name}: {subject}{outside}"
+
+
 def report_trim(aircraft: Aircraft, point: Trim, as_json: bool) -> None:
     """Find steady flight, or say why there is none (exit status 1)."""
     seen = observe(aircraft, point.state, point.controls, damage=point.damage)
@@ -74,8 +79,7 @@ def report_trim(aircraft: Aircraft, point: Trim, as_json: bool) -> None:
             for name, value in channels.items()
             if name not in ("time_s", "north_m", "east_m")
         ]
-        outside = ", outside the model's valid range" if point.state.out_of_range else ""
-        print_table(f"{aircraft.name}: trimmed{outside}", ("", "value", "in degrees"), rows)
+        print_table(_title(aircraft, point, "trimmed"), ("", "value", "in degrees"), rows)
     if not point.converged:
         raise NoTrimError(point.explanation())
 
@@ -97,5 +101,4 @@ def report_modes(aircraft: Aircraft, point: Trim, as_json: bool) -> None:
     )
     rounded = [[x if x is None else float(f"{x:.4g}") for x in mode[1:]] for mode in found]
     rows = [(mode.name, *numbers) for mode, numbers in zip(found, rounded, strict=True)]
-    outside = ", outside the model's valid range" if point.state.out_of_range else ""
-    print_table(f"{aircraft.name}: modes{outside}", header, rows)
+    print_table(_title(aircraft, point, "modes"), header, rows)

@@ -6,7 +6,7 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from jaxsim.airframe.aircraft import SECTION_KINDS
-from jaxsim.checks import InputError, Schema, one_of, require_within
+from jaxsim.checks import NO_PERCENT, InputError, Schema, one_of, require_within
 
 FORMAT = 1
 MOST_SECTIONS = 500
@@ -19,7 +19,7 @@ MOST_TABLE_VALUES = 50_000_000  # in all
 
 def _ratio(low: float, high: float) -> pydantic.AfterValidator:
     def validate(value: float) -> float:
-        require_within("", value, low, high, "write 60 % as 0.6")
+        require_within("", value, low, high, NO_PERCENT)
         return value
 
     return pydantic.AfterValidator(validate)

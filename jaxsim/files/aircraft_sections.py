@@ -145,9 +145,8 @@ def _damping_shares(entries: Sequence[SectionEntry], key: str, kind: str) -> np.
 def section_arrays(sections: Mapping[str, SectionEntry], reference: Reference) -> Sections:
     for name, entry in sections.items():
         # A little on the diagonal lets a point mass or a rod pass.
-        if fault := inertia_fault(
-            tensor(entry.inertia) + 1e-6 * (1 + tensor(entry.inertia).trace()) * np.eye(3)
-        ):
+        own = tensor(entry.inertia)
+        if fault := inertia_fault(own + 1e-6 * (1 + own.trace()) * np.eye(3)):
             raise InputError(f"sections.{name}.inertia is impossible: {fault}")
     entries = list(sections.values())
 
