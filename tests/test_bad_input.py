@@ -110,3 +110,69 @@ def test_batches_and_other_aircrafts_parts(f16, trainer, level):
 def test_aircraft_files(change, message):
     with pytest.raises(js.InputError, match=message):
         js.load_aircraft(bundled("tourer") | change)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"mass": "1200 kg"}, "mass: must be a plain number"),
+        ({"mass": 1e200}, "mass: input should be less than"),
+        ({"engines": None}, "engines: has no value"),
+        ({"wings": {"w": {"span": 9, "area": 9, "taper": 55}}}, "taper: .* write 60 % as 0.6"),
+        ({"wings": {"w": {"span": 9, "area": 9, "taper": 0, 55: None}}}, "with a point"),
+        ({"surfaces": {"s": {"travel_deg": 9, "mixer": {"roll": 100}}}}, "write 60 % as 0.6"),
+        ({"wings": {key: {"span": 9, "area": 9, "strips": 200} for key in "ab"}}, "limit is 500"),
+    ],
+)
+def test_numbers_in_aircraft_files(change, message):
+    with pytest.raises(js.InputError, match=message):
+        js.load_aircraft(bundled("tourer") | change)
+
+
+def test_tables_are_counted_before_they_are_copied():
+    axes, knots = ("alpha", "beta", "mach"), list(range(100))
+    tables = {axis: {"axes": [axis], "knots": [knots], "values": knots} for axis in axes}
+    terms = {f"term{n}": {"table": dict.fromkeys(axes, 1)} for n in range(51)}
+    with pytest.raises(js.InputError, match="table values: there are 51000000"):
+        js.load_aircraft(bundled("tourer") | {"tables": tables, "coefficients": {"CY": terms}})
+
+
+START = {"airspeed": 150, "altitude": 3000}
+THREE, FOUR = np.zeros(3), np.zeros(4)
+# Each takes the F-16, its trim, and another aircraft.
+CALLS = {
+    "aircraft must come from load_aircraft": lambda a, t, o: js.trim("f16", **START),
+    r"the call is make_damage\(aircraft, loss": lambda a, t, o: js.make_damage({"rudder": 1}, a),
+    "trim's .state": lambda a, t, o: js.rollout(a, t.controls, t.state, steps=9),
+    "model must come from linearize": lambda a, t, o: js.modes(t),
+    "jax.random.key": lambda a, t, o: js.random_events(a, 0),
+    "use metres": lambda a, t, o: js.coefficients(a, airspeed=150, alpha=0, altitude=30_000),
+    "alpha reaches a size of 10": lambda a, t, o: js.strip_deltas(a, None, 10),
+    "heading .* use radians": lambda a, t, o: js.park(o, heading=90),
+    "rudder.* use radians": lambda a, t, o: js.make_controls(a, surfaces={"rudder": 5}),
+    "0.6 for 60 %": lambda a, t, o: js.make_controls(a, throttle=80),
+    "np.array": lambda a, t, o: js.trim(a, [150, 160], 3000),
+    r"\(p, q, r\)": lambda a, t, o: js.make_state(a, **START, rates=np.zeros((5, 3))),
+    "roll and yaw must have one shape": (
+        lambda a, t, o: js.make_state(a, **START, roll=THREE, yaw=FOUR)
+    ),
+    "damage has a batch axis": (
+        lambda a, t, o: js.observe(a, t.state, damage=js.make_damage(a, {"rudder": THREE}))
+    ),
+    "trim was made for another aircraft": lambda a, t, o: js.make_autopilot(o, t),
+    "different aircraft": lambda a, t, o: js.apply_events(t.damage, js.make_events(o, [])),
+    "unknown surface": lambda a, t, o: js.observe(a, t.state, js.make_controls(o)),
+}
+
+
+@pytest.mark.parametrize("message", CALLS)
+def test_calls(f16, level, trainer, message):
+    with pytest.raises(js.InputError, match=message):
+        CALLS[message](f16, level, trainer)
+
+
+def test_a_number_that_could_be_flown_gets_only_a_warning_at_the_callers_line(f16):
+    with pytest.warns(UserWarning, match="pitch is beyond ±1") as caught:
+        controls = js.make_controls(f16, pitch=np.array([2.0, np.nan]), throttle=THREE)
+    assert caught[0].filename == __file__
+    assert controls.surfaces["stab_left"][0] == pytest.approx(np.radians(-50))

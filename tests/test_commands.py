@@ -1,12 +1,14 @@
 import json
+import resource
 from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from pytest import approx
 
 import jaxsim as js
-from jaxsim.files import plots
+from tests.helpers import bundled
 
 SCENARIO = "aircraft: tourer\nstart: {airspeed: 55, altitude: 1000}\nduration: 2\n"
 FIRST_COLUMNS = (
@@ -95,6 +97,10 @@ def test_a_scenario_can_start_on_the_ground():
     [
         b"\xef\xbb\xbf" + SCENARIO.replace("\n", "\r\n").encode() + b"dt: 1e-2",
         ("description: Крыло 翼\n" + SCENARIO).encode("utf-16"),
+        (SCENARIO + "description: 2024-03-12").encode(),
+        (
+            SCENARIO + "events: [{time: 1, type: Engine_Failure, hard_failure: yes, label: 1}]"
+        ).encode(),
         b"---\n# a comment\n\n" + SCENARIO.replace("tourer", "Tourer").encode(),
     ],
 )
@@ -105,6 +111,9 @@ def test_ordinary_variations_of_a_file(tmp_path, content):
 
 BOMB = "a0: &a0 [0, 0, 0, 0, 0, 0, 0, 0, 0]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)
+)
+MERGES = "a0: &a0 {k: 0}\n" + "".join(
+    f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(12)
 )
 
 
@@ -128,13 +137,18 @@ BOMB = "a0: &a0 [0, 0, 0, 0, 0, 0, 0, 0, 0]\n" + "".join(
         (SCENARIO + "sensors: {rate: 1000}", "sensors.rate"),
         (SCENARIO.replace("tourer", "planes/mine.yaml"), "mine.yaml: cannot be read"),
         (SCENARIO[:30], "line 2"),
-        ("", "expected keys"),
+        ("", "is empty"),
+        ("# nothing", "expected keys"),
+        (SCENARIO + "wind:", "wind: has no value"),
+        (SCENARIO + "wind: {turbulence: {light: 1}}", "turbulence cannot be"),
+        (SCENARIO + '"\\e[2J\\n": 1', "unknown key"),
+        (MERGES, "more than the limit"),
         ("a: !!python/object/apply:print [1]", "line 1"),
         ("a: " + "[" * 500, "depth"),
         (BOMB, "more than the limit"),
         ("#" * 1_000_001, "larger than the limit"),
     ],
-    ids=range(16),
+    ids=range(21),
 )
 def test_a_bad_scenario_gets_one_line_and_overwrites_nothing(cli, text, message):
     Path("f.csv").write_text("precious")
@@ -168,14 +182,51 @@ def test_bad_arguments_write_nothing(cli, arguments, message):
     assert [path.read_text() for path in Path().iterdir()] == [SCENARIO]
 
 
-def test_a_failure_half_way_leaves_the_old_outputs(cli, monkeypatch):
-    def disk_full(*_):
-        raise OSError("No space left on device")
+def test_ctrl_c_half_way_leaves_the_old_outputs(cli, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(plots, "flight_figure", disk_full)
+    monkeypatch.setattr(Figure, "savefig", interrupted)
     Path("f.csv").write_text("precious")
-    assert cli("fly", "wing-strike-left-tip", "--out", "f.csv", "--plot", "f.png").status == 2
+    assert cli("fly", "wing-strike-left-tip", "--out", "f.csv", "--plot", "f.png").status == 130
     assert [path.read_text() for path in Path().iterdir()] == ["precious"]
+
+
+def test_a_full_disk_names_the_output_and_leaves_the_old_one(cli):
+    Path("f.csv").write_text("precious")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        result = cli("fly", "wing-strike-left-tip", "--out", "f.csv")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert result.status == 2
+    assert "f.csv: cannot be written (File too large)" in result.err
+    assert [path.read_text() for path in Path().iterdir()] == ["precious"]
+
+
+def test_an_output_keeps_the_old_files_permissions(cli):
+    Path("f.csv").touch(0o600)
+    assert cli("fly", "wing-strike-left-tip", "--out", "f.csv").status == 0
+    assert Path("f.csv").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("out", ["mine.json", "tables.json", "soft.csv", "hard.csv"])
+@pytest.mark.parametrize("command", ["fly s.yaml", "envelope mine.json --altitude 9 --loss fin"])
+def test_no_output_replaces_a_file_that_an_input_names(cli, command, out):
+    Path("mine.json").write_text(json.dumps(bundled("tourer") | {"table_file": "tables.json"}))
+    Path("tables.json").write_text("{}")
+    Path("soft.csv").symlink_to("mine.json")
+    Path("hard.csv").hardlink_to("tables.json")
+    scenario(SCENARIO.replace("tourer", "mine.json"))
+    result = cli(*command.split(), "--out", out)
+    assert (result.status, Path("tables.json").read_text()) == (2, "{}")
+    assert "one of this command's inputs" in result.err
+
+
+def test_an_aircrafts_name_stays_text(cli):
+    Path("mine.json").write_text(json.dumps(bundled("tourer") | {"name": "[red]A[/b]\x1b[2J"}))
+    assert "[red]A[/b] [2J: sections" in cli("inspect", "mine.json").out
 
 
 def test_list_and_inspect(cli):

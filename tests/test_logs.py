@@ -54,6 +54,9 @@ SAVED = {
     "spaces after commas": as_text(separator=", "),
     "Excel on Windows": "\ufeff" + as_text().replace("\n", "\r\n"),
     "title and empty rows": "Flight 7, time, place\n\n" + as_text().replace("\n", "\n,,,,,\n"),
+    "a row of units": as_text().replace(
+        ",".join(CLEAN), "Time,Altitude,TAS,p_rad_s,rudder,rudder cmd\n[s],m,m/s,rad/s,rad,rad"
+    ),
     "rows out of order and repeated": reordered(as_text()),
 }
 
@@ -108,6 +111,8 @@ REFUSED = [
     (as_text().replace("3000.27", '"3,000"'), None, "line 3: the comma in '3,000'"),
     (as_text().replace(".", ","), None, "line 2 has 8 cells under 6 names"),
     (as_text()[:-30], None, "line 31 has 3 cells"),
+    (as_text().replace("\n0.04", ',"a note\n0.04'), None, "line 3 opens a quote"),
+    ("\n", None, "log.csv: is empty"),
     (",".join(CLEAN), None, "has 0 samples"),
     (as_text(), "p: {column: gyro, unit: rad/s}", "unknown column 'gyro'"),
     (as_text(), "p: {unit: knots}", "map.yaml: p.unit: unknown unit 'knots'"),
