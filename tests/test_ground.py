@@ -20,6 +20,13 @@ def fly(trainer):
     return flown
 
 
+def test_a_step_too_long_for_the_roll_damping_ends_the_flight(trainer, fly):
+    # The roll root is -9.16 /s at 45 m/s, so at this step RK4 loses it near 700 m/s.
+    slower, faster = (fly(js.make_state(trainer, airspeed=v, altitude=100)) for v in (600, 800))
+    assert slower.state.time > 1
+    assert (faster.status, faster.state.time) == (js.Status.NOT_FINITE, 0)
+
+
 def test_it_rests_on_its_wheels(trainer, fly):
     flight = fly(js.park(trainer))
     assert flight.status == js.Status.FLYING

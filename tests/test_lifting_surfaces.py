@@ -118,6 +118,8 @@ def test_no_force_in_still_air_or_along_the_span(trainer):
     tail = only(trainer, "tailplane")
     assert not loads(trainer, 0.49, 0.1).any()
     assert loads(trainer, 40, 0.0, tail, beta=np.pi / 2) == approx(0, abs=1e-9)
+    near, clear = (loads(trainer, 40, 0.1, tail, beta=np.radians(beta))[2] for beta in (87, 70))
+    assert 0 < near / clear < 0.1
 
 
 def test_stall_depth_is_a_channel_of_each_surface(trainer):
