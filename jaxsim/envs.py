@@ -16,6 +16,7 @@ from jaxsim.flight.batch import Batch, map_batch
 from jaxsim.learning.cockpit import MOST_OBSERVED
 from jaxsim.learning.recover import make_task
 from jaxsim.learning.task import Episode, Task
+from jaxsim.math.fusion import one_kernel
 from jaxsim.math.packing import Packing
 from jaxsim.math.trees import select
 
@@ -54,6 +55,16 @@ class _Packed:
         results = jnp.concatenate([numbers, outcome.observation]).astype(jnp.float32)
         return self.episodes.pack(episode._replace(case=None)), results
 
+    def step_alone(self, case: Any, state: Any, action: jax.Array) -> tuple[Any, jax.Array]:
+        """`step` in a loop that XLA cannot see runs once, so that it becomes one kernel."""
+        results = jnp.zeros(_RESULTS + self.observations.shape[0], jnp.float32)
+        runs = 1 + (action[0] > jnp.inf)
+        return one_kernel(
+            lambda: jax.lax.fori_loop(
+                0, runs, lambda _, last: self.step(case, last[0], action), (state, results)
+            )
+        )
+
 
 def _checked(action: Any, space: Any, state: Any) -> np.ndarray:
     if state is None:
@@ -75,7 +86,7 @@ class RecoverEnv(gymnasium.Env):
         self._packed = packed = _Packed(task, **options)
         self.task = packed.task
         self.observation_space, self.action_space = packed.observations, packed.actions
-        self._reset, self._step = jax.jit(packed.reset), jax.jit(packed.step)
+        self._reset, self._step = jax.jit(packed.reset), jax.jit(packed.step_alone)
         self._case = self._state = None
 
     @property

@@ -22,6 +22,7 @@ from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_within
 from jaxsim.control.riccati import regulator_gain
 from jaxsim.flight.channels import Channels, observe
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, sin_cos, total, wrap_angle
 from jaxsim.physics.atmosphere import GRAVITY
 from jaxsim.physics.controls import STICK_AXES, Controls
@@ -92,14 +93,14 @@ class Autopilot(eqx.Module):
     def __call__(self, seen: Channels, memory: Memory) -> tuple[Controls, Memory]:
         targets = (self.altitude, self.airspeed, self.heading)
         altitude, airspeed, heading = (t(seen["time_s"]) if callable(t) else t for t in targets)
-        memory = self._guided(seen, memory, altitude, airspeed, heading)
-        states, errors = self._errors(seen, memory, airspeed)
+        memory = once(self._guided(seen, memory, altitude, airspeed, heading))
+        states, errors = once(self._errors(seen, memory, airspeed))
 
         # Surfaces bite with the dynamic pressure, so their loops keep their designed bandwidth.
         bite = clip(_pressure(self.trimmed) / (_pressure(seen) + 1), 0.2, 3.0)
         feedback = (*states, *memory.integrals)
         wanted = [
-            -scale * total([k * x for k, x in zip(gains, feedback, strict=True)])
+            once(-scale * total([k * x for k, x in zip(gains, feedback, strict=True)]))
             for scale, gains in zip((bite, bite, bite, 1.0), self.gain, strict=True)
         ]
         idle = self.controls.throttle

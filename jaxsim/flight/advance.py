@@ -14,7 +14,7 @@ from jaxsim.math.trees import add_scaled, finite_part, select
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics, Motion
 from jaxsim.physics.ground import clearance, sinking_too_fast, when_near, within_reach
-from jaxsim.physics.wind import advance_eddies
+from jaxsim.physics.wind import advance_eddies, white_noise
 
 # Past these a flight has diverged. Stopping it here, before float32 overflows, is what keeps
 # NaN out of the gradients that it shares with the rest of a batch.
@@ -93,10 +93,11 @@ def advance(
     )
 
 
-def stirred(dynamics: Dynamics, state: State, noise: tuple[Scalar, ...], distance: Scalar) -> State:
-    """The state with its turbulence `distance` metres further on."""
+def stirred(dynamics: Dynamics, state: State, step: Scalar, distance: Scalar) -> State:
+    """The state with its turbulence `distance` metres further on, at a step of the clock."""
     turbulence, span = dynamics.environment.turbulence, dynamics.aircraft.reference.span
     if turbulence is None:
         return state
+    noise = white_noise(turbulence, step)
     eddies = advance_eddies(turbulence, state.eddies, noise, -state.position.z, distance, span)
     return state._replace(eddies=eddies)

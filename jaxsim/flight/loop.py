@@ -1,6 +1,6 @@
 """The scan that flies one aircraft. `rollout`, `rollout_batch` and `step` all end here."""
 
-import math
+import math, os
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,14 +22,13 @@ from jaxsim.flight.integrators import INTEGRATORS, decay_rates
 from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State, Status
 from jaxsim.flight.timeline import Timeline, make_timeline
-from jaxsim.math.fusion import once
+from jaxsim.math.fusion import once, one_kernel
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import Rows, finite_part, in_working_precision, row, select
 from jaxsim.physics.condition import condition_of
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics
 from jaxsim.physics.environment import Environment
-from jaxsim.physics.wind import white_noise
 
 # A gradient keeps the state of every interval up to this many aircraft-intervals (some 200 MB),
 # and past it about two square roots' worth, for the price of flying once more.
@@ -98,12 +97,12 @@ class _Loop(NamedTuple):
         observation = self.observation(dynamics, now.state)
         return ask_pilot(self.aircraft, self.commands.pilot, observation, now.memory)
 
-    def noise(self, steps: jax.Array) -> Any:
-        clock = jnp.round(self.timeline.start).astype(jnp.int32) + steps
-        return jax.vmap(white_noise, (None, 0))(self.environment.turbulence, clock)
+    @property
+    def first_step(self) -> Scalar:
+        return jnp.round(self.timeline.start).astype(jnp.int32)
 
-    def interval(self, carry: _Carry, inputs: tuple[Scalar, Any, Any]) -> tuple[_Carry, None]:
-        (state, memory), (index, series, noise) = carry.now, inputs
+    def interval(self, carry: _Carry, inputs: tuple[Scalar, Any]) -> tuple[_Carry, None]:
+        (state, memory), (index, series) = carry.now, inputs
         step = index - carry.segment
         cut_step, cut_phase = self.cuts[carry.segment]
         is_cut, wanted = step == cut_step, step < self.plan.steps
@@ -124,7 +123,8 @@ class _Loop(NamedTuple):
             end_time=(self.timeline.start + (step + end)) * self.dt,
             wanted=wanted,
         )
-        moved = stirred(dynamics, state, noise, state.velocity.norm() * self.dt)
+        distance = state.velocity.norm() * self.dt
+        moved = stirred(dynamics, state, self.first_step + step + 1, distance)
         state = select(flying & ~is_cut, moved, state)
 
         now, saved = _Sample(state, memory), carry.saved
@@ -140,8 +140,7 @@ class _Loop(NamedTuple):
         intervals = plan.steps + len(self.timeline.times)
         shape = _nesting(intervals, plan)
         index = jnp.arange(math.prod(shape), dtype=jnp.int32)
-        steps = self.timeline.step_of(index)
-        inputs = (index, self.commands.series_at(steps), self.noise(steps + 1))
+        inputs = (index, self.commands.series_at(self.timeline.step_of(index)))
         inputs = jax.tree.map(lambda leaf: leaf.reshape(shape), inputs)
 
         # A block is no longer than the gap between samples, so it holds at most one of them.
@@ -159,7 +158,7 @@ class _Loop(NamedTuple):
         saved = first if len(between) and shape[-1] > 1 else None
         carry = _Carry(first, jnp.int32(0), jnp.zeros((), float), piloted, saved)
         outer = jax.checkpoint(group, prevent_cse=False) if shape[0] > 1 else group
-        carry, blocks = _scan(outer, carry, inputs)
+        carry, blocks = one_kernel(lambda: _scan(outer, carry, inputs)) if (plan.batch == 1 or os.environ.get("HB")) else _scan(outer, carry, inputs)
 
         parts = [row(first, None), row(carry.now, None)]
         if len(between):
@@ -242,9 +241,8 @@ def fly(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, inputs: Inputs) 
     commands = Commands(pilot, scripted)
     loop = _Loop(aircraft, environment, commands, timeline, Rows(conditions), Rows(cuts), dt, plan)
 
-    first_noise = row(loop.noise(jnp.zeros(1, jnp.int32)), 0)
     dynamics = loop.dynamics(state, timeline.segment_at(state.time))
-    fresh = stirred(dynamics, state, first_noise, _FAR_ENOUGH_TO_FORGET)
+    fresh = stirred(dynamics, state, 0, _FAR_ENOUGH_TO_FORGET)
     state = select(state.time == 0, fresh, state)
     if memory is None:
         dynamics = dynamics._replace(eddies=state.eddies)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.flight.channels import Channels
+from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, wrap_angle
 from jaxsim.physics.atmosphere import GRAVITY
 from jaxsim.physics.controls import Controls
@@ -93,8 +94,10 @@ class Cockpit(eqx.Module):
 
     def observation(self, *arguments: Any) -> jax.Array:
         """`readings` as a vector. asinh keeps small ones as they are, and tames an upset's."""
-        vector = jnp.stack(list(self.readings(*arguments).values()))
-        return clip(jnp.arcsinh(vector), -MOST_OBSERVED, MOST_OBSERVED)
+        vector = once(jnp.stack(list(self.readings(*arguments).values())))
+        # Written out, because XLA does not vectorise its own.
+        size = jnp.log(jnp.abs(vector) + jnp.sqrt(1 + vector * vector))
+        return clip(jnp.where(vector < 0, -size, size), -MOST_OBSERVED, MOST_OBSERVED)
 
 
 def commanded_surfaces(aircraft: Aircraft) -> tuple[tuple[str, float], ...]:

@@ -21,7 +21,7 @@ from jaxsim.flight.commands import Pilot, ask_pilot, first_memory
 from jaxsim.flight.rollout import MOST_STEPS, require_stable_step
 from jaxsim.flight.sensors import _TYPICAL_NOISE, Sensors
 from jaxsim.learning.cockpit import Cockpit, commanded_surfaces
-from jaxsim.learning.task import Start, Task
+from jaxsim.learning.task import MOST_ALTITUDE_ERROR, Start, Task
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import row
 from jaxsim.physics.controls import Controls
@@ -48,13 +48,15 @@ BASES: dict[str, Base] = {"autopilot": make_autopilot, "hands_off": hands_off}
 
 
 def tracking_cost(flight: Channels) -> Scalar:
-    """The logarithm lets halving a small error count as much as halving a large one."""
-    squares = (
-        (flight["tracking_error"] / 0.2) ** 2
-        + (flight["roll_rad"] / 0.3) ** 2
-        + (flight["roughness"] / 0.5) ** 2
+    """The logarithm lets halving a small error count as much as halving a large one.
+
+    Losing the flight has no gradient, so two plain squares warn of it.
+    """
+    bank, height = flight["roll_rad"], flight["altitude_error_m"] / MOST_ALTITUDE_ERROR
+    untidy = (bank / 0.3) ** 2 + (flight["roughness"] / 2) ** 2
+    return 0.5 * jnp.log1p((flight["tracking_error"] / 0.05) ** 2 + untidy) + 3 * (
+        bank**2 + height**2
     )
-    return 0.5 * jnp.log1p(squares) + 0.05 * flight["effort"] ** 2
 
 
 def random_strike(aircraft: Aircraft, key: jax.Array) -> Events:
@@ -69,7 +71,7 @@ def make_task(
     duration: float = 30.0,
     events: Callable[[Aircraft, jax.Array], Events] = random_strike,
     cost: Callable[[Channels], Scalar] = tracking_cost,
-    lost_cost: float = 5.0,
+    lost_cost: float = 20.0,
     base: str | Base = "autopilot",
     turbulence: str | float | None = "light",
     turbulent_share: float = 0.5,

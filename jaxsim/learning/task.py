@@ -25,9 +25,9 @@ from jaxsim.physics.condition import Condition, condition_of
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics
 from jaxsim.physics.environment import Environment
-from jaxsim.physics.wind import white_noise
 
 MOST_ALTITUDE_ERROR = 500.0  # m
+_LANES = 16  # a vector of draws is several times quicker if it fills whole registers
 MOST_BANK = 0.5 * jnp.pi  # rad
 
 
@@ -116,14 +116,15 @@ class Task(eqx.Module):
         task, case = in_working_precision(self), episode.case
         given = task.cockpit.controls(episode.proposed, action)
         state = task._flown(episode, given)
-        truth = state_channels(task._dynamics(case, state, at=state.time - task.dt), state)
+        dynamics = task._dynamics(case, state, at=state.time - task.dt)
+        truth = once(state_channels(dynamics.stirred_at(-state.position.z), state))
         (action, given), _ = finite_part((tuple(clip(x, -1.0, 1.0) for x in action), given))
         truth |= _scores(case.target.errors(truth), action, episode.action)
 
         lost = (episode.lost > 0) | ~state.flying | (state.out_of_range > 0)
         lost |= jnp.abs(truth["altitude_error_m"]) > MOST_ALTITUDE_ERROR
         lost |= jnp.abs(truth["roll_rad"]) > MOST_BANK
-        cost = jnp.where(lost, task.lost_cost, task.cost(truth))
+        lost, cost = once((lost, jnp.where(lost, task.lost_cost, task.cost(truth))))
         episode = episode._replace(
             state=state, steps=episode.steps + 1, action=action, lost=lost.astype(float)
         )
@@ -165,17 +166,16 @@ class Task(eqx.Module):
     def _flown(self, episode: Episode, controls: Controls) -> State:
         case, going = episode.case, episode.lost == 0
 
-        def substep(state: State, inputs: Any) -> tuple[State, None]:
-            (clock, noise), dynamics = inputs, self._dynamics(case, state)
+        def substep(state: State, clock: Scalar) -> tuple[State, None]:
+            dynamics = self._dynamics(case, state)
             state = advance(
                 dynamics, INTEGRATORS["rk4"], state, controls, self.dt, clock * self.dt, going
             )
-            moved = stirred(dynamics, state, noise, state.velocity.norm() * self.dt)
+            moved = stirred(dynamics, state, clock, state.velocity.norm() * self.dt)
             return select(going, moved, state), None
 
         clocks = episode.steps.astype(jnp.int32) * self.substeps + 1 + jnp.arange(self.substeps)
-        noise = jax.vmap(white_noise, (None, 0))(self.environment(case).turbulence, clocks)
-        return lax.scan(substep, episode.state, (clocks, noise))[0]
+        return lax.scan(substep, episode.state, clocks)[0]
 
     def _observed(
         self, episode: Episode, truth: Channels, given: Controls
@@ -184,10 +184,10 @@ class Task(eqx.Module):
         case, seen = episode.case, truth | {"dt_s": self.cockpit.interval}
         key = jax.random.wrap_key_data(case.sensor_seed)
         key = jax.random.fold_in(key, episode.steps.astype(jnp.int32))
-        draws = jax.random.normal(key, (len(self.noise),), jnp.float32)
-        for (name, size), draw in zip(self.noise.items(), draws, strict=True):
+        draws = once(jax.random.normal(key, (_LANES * -(-len(self.noise) // _LANES),), jnp.float32))
+        for (name, size), draw in zip(self.noise.items(), draws, strict=False):
             seen[name] = once(seen[name] + size * draw)
-        proposed, memory = ask_pilot(self.aircraft, case.pilot, seen, episode.memory)
+        proposed, memory = once(ask_pilot(self.aircraft, case.pilot, seen, episode.memory))
         damage = _in_force(case, case.damages, episode.state.time - self.dt)
         observation = self.cockpit.observation(seen, case.target, proposed, given, damage)
         return episode._replace(memory=memory, proposed=proposed), observation

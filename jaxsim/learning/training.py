@@ -30,14 +30,14 @@ _MOST_ACTION_GRADIENT = 30.0
 
 class Recipe(Schema):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    updates: Annotated[int, Field(ge=1, le=10_000_000)] = 2000
+    updates: Annotated[int, Field(ge=1, le=10_000_000)] = 6000
     fleet: Annotated[int, Field(ge=1, le=1_000_000)] = 128  # aircraft flown in each update
     window: Annotated[int, Field(ge=1, le=1000)] = 60  # actions in each update
     width: Annotated[int, Field(ge=1, le=1024)] = 64  # of the network's layers
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 8e-3
 
     def optimiser(self) -> optax.GradientTransformation:
-        warmup = self.updates // 50
+        warmup = min(self.updates // 10, 20)
         rate = optax.warmup_cosine_decay_schedule(
             0.0, self.learning_rate, warmup, self.updates, self.learning_rate / 50
         )

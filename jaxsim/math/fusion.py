@@ -1,16 +1,21 @@
-"""`once`: have XLA work a value out once, instead of again inside each of its users.
+"""Steering how XLA's CPU compiler groups arithmetic. Nothing here changes a value.
 
-On a CPU, XLA copies cheap arithmetic into every consumer, which multiplies both the work and
+`once`: XLA copies cheap arithmetic into every consumer, which multiplies both the work and
 the compile time of a formula with many outputs. It drops `optimization_barrier` before it does
 so, but it never copies a division. So `once` lowers to a division by a 1 that stays hidden
-until fusion is over, and that LLVM then removes. It changes no value on any platform.
+until fusion is over, and that LLVM then removes.
+
+`one_kernel`: XLA dispatches each small group of operations on its own, which for one aircraft
+costs ten times the arithmetic.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.experimental import xla_metadata
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
@@ -39,3 +44,14 @@ def once(tree: Tree) -> Tree:
         return _once.bind(leaf)
 
     return jax.tree.map(mark, tree)
+
+
+def one_kernel(work: Callable[[], Tree]) -> Tree:
+    """`work()`, compiled as one function on a CPU.
+
+    JAX 0.10 cannot be asked for that, but after `configure()` does it to every loop.
+    """
+    marked = getattr(xla_metadata, "xla_metadata_call", None)
+    if marked is None or jax.default_backend() != "cpu":
+        return work()
+    return marked(work, xla_cpu_small_call="true", inlineable="false")()

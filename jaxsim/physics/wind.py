@@ -88,13 +88,14 @@ def _scales(turbulence: Turbulence, altitude: Scalar) -> _Scales:
     return once(scales)
 
 
-def white_noise(turbulence: Turbulence | None, step: Scalar) -> tuple[Scalar, ...]:
+def white_noise(turbulence: Turbulence, step: Scalar) -> tuple[Scalar, ...]:
     """The draws for one step of the flight's clock, so that a resumed flight meets the same."""
-    if turbulence is None:
-        return ()
-    key = jax.random.fold_in(turbulence.key, step)
-    # Drawn in float32, so that a key means the same air in either precision.
-    return tuple(jax.random.normal(key, (6,), jnp.float32).astype(float))
+    # Two words a hash. XLA would draw a short vector of normals seven times slower in a batch.
+    keys = (jax.random.fold_in(turbulence.key, 3 * step + part) for part in range(3))
+    words = (word for key in keys for word in jax.random.key_data(key)[:2])
+    # In float32, so that a key means the same air in either precision.
+    uniform = (((word >> 9).astype(jnp.float32) + 0.5) * 2.0**-22 - 1 for word in words)
+    return once(tuple((math.sqrt(2) * jax.lax.erf_inv(x)).astype(float) for x in uniform))
 
 
 def _first_order(state: Scalar, distance: Scalar, draw: Scalar) -> Scalar:
