@@ -12,9 +12,7 @@ import functools
 import sys
 import warnings
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jaxsim as js
@@ -159,9 +157,9 @@ def draw(aircraft, rng, count, steps, fastest):
 
 def fly(aircraft, inputs, setting, plain):
     """A number that depends on every channel at every saved time, and the flight."""
-    scaled = list(map(jnp.multiply, _varied(aircraft), setting["factors"]))
-    aircraft = eqx.tree_at(_varied, aircraft, scaled)
-    aircraft = eqx.tree_at(_masses, aircraft, replace_fn=lambda leaf: leaf * inputs["weight"])
+    factors = dict(zip(map(id, _varied(aircraft)), setting["factors"], strict=True))
+    factors |= dict.fromkeys(map(id, _masses(aircraft)), inputs["weight"])
+    aircraft = jax.tree.map(lambda x: x * factors[id(x)] if id(x) in factors else x, aircraft)
     air = js.make_environment(
         wind=setting["wind"], turbulence=setting["turbulence"], key=jax.random.key(setting["seed"])
     )
