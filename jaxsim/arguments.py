@@ -9,7 +9,8 @@ import types
 import typing
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar, cast
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import jax
 import numpy as np
@@ -51,14 +52,15 @@ def number(name: str, value: Any) -> list[Any]:
     return [value]
 
 
-class Within(NamedTuple):
+@dataclass(frozen=True)
+class Within:
     low: float
     high: float
     remedy: str
 
     def __call__(self, name: str, value: Any) -> list[Any]:
         numbers = number(name, value)
-        require_within(name, value, *self)
+        require_within(name, value, self.low, self.high, self.remedy)
         return numbers
 
 
@@ -70,7 +72,8 @@ def _warn(message: str) -> None:
     warnings.warn(message, stacklevel=len(ours) + 1)
 
 
-class Plausible(NamedTuple):
+@dataclass(frozen=True)
+class Plausible:
     """For a number that may be flown beyond its usual size, or be NaN and end its flight."""
 
     usual: float  # beyond it, a warning

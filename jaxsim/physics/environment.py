@@ -69,7 +69,7 @@ def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
     severity, intensity = strength, None
     if not isinstance(strength, str):
         remedy = f"give m/s (root mean square), or one of {', '.join(SEVERITIES)}"
-        if isinstance(strength, bool | list | tuple | Mapping):
+        if strength is True or isinstance(strength, list | tuple | Mapping):
             raise InputError(f"turbulence cannot be {strength!r:.60}: {remedy}")
         require_within("turbulence", strength, 0, 50, remedy)
         severity, intensity = "light", strength
