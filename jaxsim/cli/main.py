@@ -1,5 +1,6 @@
 """The commands, and their exit statuses: 2 for bad input, 1 for a trim that does not exist."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -38,5 +39,7 @@ def run(arguments: Sequence[str] | None = None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no α
+        sys.stdout.reconfigure(errors="replace")
     configure()
     run()
