@@ -56,14 +56,17 @@ class _Packed:
         return self.episodes.pack(episode._replace(case=None)), results
 
     def step_alone(self, case: Any, state: Any, action: jax.Array) -> tuple[Any, jax.Array]:
-        """`step` in a loop that XLA cannot see runs once, so that it becomes one kernel."""
+        """`step` as one kernel, which JAX 0.10 makes only of a loop.
+
+        XLA cannot see that this one runs once, and moves nothing out of a branch.
+        """
         results = jnp.zeros(_RESULTS + self.observations.shape[0], jnp.float32)
+
+        def run(index: jax.Array, last: Any) -> Any:
+            return jax.lax.cond(index == 0, lambda: self.step(case, last[0], action), lambda: last)
+
         runs = 1 + (action[0] > jnp.inf)
-        return one_kernel(
-            lambda: jax.lax.fori_loop(
-                0, runs, lambda _, last: self.step(case, last[0], action), (state, results)
-            )
-        )
+        return one_kernel(lambda: jax.lax.fori_loop(0, runs, run, (state, results)))
 
 
 def _checked(action: Any, space: Any, state: Any) -> np.ndarray:

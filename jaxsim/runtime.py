@@ -33,6 +33,8 @@ def configure(*, cores: int | None = None, cache: bool = True) -> None:
                 "jaxsim.configure() before making any array (in a notebook, restart the kernel)",
                 stacklevel=2,
             )
+    # Handing a call to another thread takes longer than a short flight does.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     missing = [flag for flag in _CPU_FLAGS if flag.partition("=")[0] not in flags]
     os.environ["XLA_FLAGS"] = " ".join([flags, *missing]).strip()
     if cache and settings["jax_compilation_cache_dir"] is None:
