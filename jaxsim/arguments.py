@@ -31,7 +31,9 @@ _SOURCES = {
     "Flight": "come from rollout",
     "LinearModel": "come from linearize",
     "Mapping": "be a dict, by name",
+    "Policy": "come from load_policy, or be a training's .policy",
     "State": "be a State, such as a trim's .state",
+    "Task": "come from make_task",
     "Trim": "come from trim",
 }
 

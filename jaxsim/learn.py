@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxsim.arguments import checked
 from jaxsim.files.checkpoint import read_checkpoint, run_mark, write_checkpoint
 from jaxsim.files.policy_file import load_policy, save_policy
 from jaxsim.flight.batch import on_host
@@ -44,6 +45,7 @@ def _so_far(task: Task, recipe: Recipe, progress: Progress) -> Training:
     return Training(policy, progress.costs[:done], steps, recipe.updates)
 
 
+@checked()
 def train(
     task: Task,
     *,

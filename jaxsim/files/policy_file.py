@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, Schema, located, one_of, require_known
 from jaxsim.files.aircraft_format import FORMAT, Positive, Real, Size, readable_format
-from jaxsim.files.reading import GEOMETRY, read_data
+from jaxsim.files.reading import GEOMETRY, as_path, read_data
 from jaxsim.files.writing import staged
 from jaxsim.learning.cockpit import Cockpit
 from jaxsim.learning.policy import Likeness, Network, Policy
@@ -56,7 +57,7 @@ class PolicyFile(Schema):
 
 def policy_path(source: str | os.PathLike[str], beside: Path = Path()) -> Path:
     shipped = isinstance(source, str) and source.lower() == RECOVERY.stem
-    return RECOVERY if shipped else beside / Path(source).expanduser()
+    return RECOVERY if shipped else beside / as_path("a policy", source)
 
 
 def _network(file: PolicyFile) -> Network:
@@ -144,6 +145,7 @@ def write_policy(path: Path, policy: Policy) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
+@checked()
 def save_policy(path: str | os.PathLike[str], policy: Policy) -> None:
     require_policy_name(Path(path))
     with staged([Path(path)]) as (draft,):

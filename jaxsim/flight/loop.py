@@ -1,6 +1,6 @@
 """The scan that flies one aircraft. `rollout`, `rollout_batch` and `step` all end here."""
 
-import math, os
+import math
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -158,7 +158,7 @@ class _Loop(NamedTuple):
         saved = first if len(between) and shape[-1] > 1 else None
         carry = _Carry(first, jnp.int32(0), jnp.zeros((), float), piloted, saved)
         outer = jax.checkpoint(group, prevent_cse=False) if shape[0] > 1 else group
-        carry, blocks = one_kernel(lambda: _scan(outer, carry, inputs)) if (plan.batch == 1 or os.environ.get("HB")) else _scan(outer, carry, inputs)
+        carry, blocks = one_kernel(lambda: _scan(outer, carry, inputs))
 
         parts = [row(first, None), row(carry.now, None)]
         if len(between):

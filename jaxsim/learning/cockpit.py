@@ -1,5 +1,6 @@
 """What a policy sees and what it moves, as two vectors of numbers near 1 in size."""
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.airframe.damage import Damage
+from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.flight.channels import Channels
 from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, wrap_angle
@@ -91,6 +92,11 @@ class Cockpit(eqx.Module):
             for name, share in zip(self.action_names, self.shares(controls), strict=True):
                 found[f"{name}_{kind}"] = share / _COMMAND_UNIT
         return found | (_damage_readings(damage) if damage and self.damage_observable else {})
+
+    def observation_names(self, aircraft: Aircraft) -> tuple[str, ...]:
+        anything: Channels = defaultdict(float)
+        nothing, intact = Controls(0.0, {}), damage_or_intact(aircraft, None)
+        return tuple(self.readings(anything, Target(0, 0, 0), nothing, nothing, intact))
 
     def observation(self, *arguments: Any) -> jax.Array:
         """`readings` as a vector. asinh keeps small ones as they are, and tames an upset's."""

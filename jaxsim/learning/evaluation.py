@@ -11,6 +11,7 @@ from jax import lax
 
 from jaxsim.airframe.damage import damage_or_intact
 from jaxsim.analysis.trim import trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_within
 from jaxsim.flight.batch import Batch, map_batch, on_host
 from jaxsim.learning.policy import Network, Policy
@@ -99,6 +100,7 @@ def _flown_by(task: Task, pilot: str | Base | Policy) -> tuple[Task, Network]:
     return dataclasses.replace(task, cockpit=cockpit, starts=starts, base=base), network
 
 
+@checked()
 def evaluate(task: Task, pilot: str | Base | Policy, *, cases: int = 512, seed: int = 0) -> Scores:
     """Fly a policy, "autopilot", "hands_off", or a function that makes a pilot from a trim.
 

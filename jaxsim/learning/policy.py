@@ -11,6 +11,7 @@ from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.trim import Trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, is_traced, require_within
 from jaxsim.flight.channels import Channels, observe
 from jaxsim.flight.commands import Pilot, first_memory
@@ -98,6 +99,11 @@ class Policy(eqx.Module):
                 f"{', '.join(name for name, found in differs.items() if found)}: "
                 "train one for it with `jaxsim train`"
             )
+        if self.cockpit.observation_names(aircraft) != self.observations:
+            raise InputError(
+                f"this policy's observations are not those that {other.name!r} gives: "
+                "train it again"
+            )
 
     def require_trained_at(self, airspeed: Scalar, altitude: Scalar) -> None:
         for name, value, (low, high) in (
@@ -117,6 +123,7 @@ class Policy(eqx.Module):
                 "damage: fly it in its task, with `evaluate`"
             )
 
+    @checked()
     def pilot(self, aircraft: Aircraft, point: Trim) -> "PolicyPilot":
         """A pilot for `rollout` that holds a level trim of the intact aircraft."""
         self.require_fit(aircraft)

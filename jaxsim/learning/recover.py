@@ -13,6 +13,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.events import Events
 from jaxsim.airframe.random_damage import random_events
 from jaxsim.analysis.trim import Trim, trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_known, require_within
 from jaxsim.control.autopilot import make_autopilot
 from jaxsim.flight.batch import on_host
@@ -63,6 +64,7 @@ def random_strike(aircraft: Aircraft, key: jax.Array) -> Events:
     return random_events(aircraft, key, earliest=2.0, latest=15.0)
 
 
+@checked()
 def make_task(
     aircraft: Aircraft,
     *,

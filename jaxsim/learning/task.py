@@ -96,9 +96,7 @@ class Task(eqx.Module):
 
     @property
     def observation_names(self) -> tuple[str, ...]:
-        start, intact = row(self.starts, 0), damage_or_intact(self.aircraft, None)
-        arguments = (start.seen, Target.of(start.seen), start.proposed, start.controls, intact)
-        return tuple(self.cockpit.readings(*arguments))
+        return self.cockpit.observation_names(self.aircraft)
 
     def reset(self, key: jax.Array) -> tuple[Episode, jax.Array]:
         """A new case, and its first observation."""
