@@ -14,6 +14,7 @@ from jaxsim.checks import require_known
 from jaxsim.math.scalars import Scalar, ratio
 from jaxsim.math.tables import Tables
 from jaxsim.math.vectors import Vec3
+from jaxsim.summary import Summarised, Summary, Table
 
 SECTION_KINDS = ("wing", "stab", "vtail", "control", "fuselage")
 DAMAGE_MODELS = ("default", "published")
@@ -191,7 +192,13 @@ class Aerodynamics(eqx.Module):
         return {}
 
 
-class Aircraft(eqx.Module):
+class PartNames(NamedTuple):
+    sections: tuple[str, ...]
+    surfaces: tuple[str, ...]
+    engines: tuple[str, ...]
+
+
+class Aircraft(Summarised, eqx.Module):
     name: str = eqx.field(static=True)
     damage_model: str = eqx.field(static=True)
     groups: tuple[tuple[str, tuple[str, ...]], ...] = eqx.field(static=True)  # names for several
@@ -211,11 +218,42 @@ class Aircraft(eqx.Module):
     def surface_names(self) -> tuple[str, ...]:
         return tuple(surface.name for surface in self.surfaces)
 
+    @property
+    def part_names(self) -> PartNames:
+        engines = tuple(engine.name for engine in self.engines)
+        return PartNames(self.sections.names, self.surface_names, engines)
+
     def members(self, what: str, name: str) -> tuple[str, ...]:
         """The sections, surfaces or engines that `name` stands for: itself, or its group."""
-        engines = tuple(engine.name for engine in self.engines)
-        names = {"section": self.sections.names, "surface": self.surface_names, "engine": engines}
+        names = dict(zip(("section", "surface", "engine"), self.part_names, strict=True))
         groups = {key: group for key, group in self.groups if set(group) <= set(names[what])}
         known = groups | {single: (single,) for single in names[what]}
         require_known(what, name, known)
         return known[name]
+
+    def summary(self) -> Summary:
+        parts, inertia = jax.device_get((self.sections, self.inertia))
+        whole = [
+            ("mass", self.mass, "kg"),
+            ("Ixx, Iyy, Izz", [inertia[..., axis, axis] for axis in range(3)], "kg·m²"),
+            ("reference area", self.reference.area, "m²"),
+            ("span, chord", [self.reference.span, self.reference.chord], "m"),
+            ("engines", self.part_names.engines or "none", ""),
+            ("damage model", self.damage_model, ""),
+        ]
+        sections = [
+            (name, kind, np.asarray(self.mass) - parts.mass.sum(-1), None, None)
+            if kind == "fuselage"
+            else (name, kind, parts.mass[..., n], parts.area[..., n], [*parts.position.T[:, n]])
+            for n, (name, kind) in enumerate(zip(parts.names, parts.kinds, strict=True))
+        ]
+        surfaces = [
+            (s.name, *map(np.degrees, (s.low, s.high, s.rate_limit)), s.lag, [*s.mixer])
+            for s in self.surfaces
+        ]
+        limits = ("", "from, °", "to, °", "rate, °/s", "lag, s", "serves")
+        return [
+            Table(f"Aircraft {self.name}", ("", "value", "unit"), whole),
+            Table("Sections", ("", "kind", "mass, kg", "area, m²", "position, m"), sections),
+            Table("Surfaces", limits, surfaces),
+        ]

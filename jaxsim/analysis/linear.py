@@ -21,15 +21,15 @@ from jaxsim.physics.condition import condition_of
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics, Motion, flow_of
 from jaxsim.physics.environment import Environment
+from jaxsim.summary import Summarised, Summary, Table, split_unit
 
 RIGID_BODY = ("airspeed_m_s", "alpha_rad", "beta_rad", *RATES, "roll_rad", "pitch_rad")
 NAVIGATION = ("yaw_rad", "altitude_m")
-_UNITS = {"_m_s2": "m/s²", "_rad_s": "rad/s", "_m_s": "m/s", "_rad": "rad", "_m": "m"}
 # Symmetric flight sits on the tables' knot at zero sideslip, so slopes are taken on both sides.
 _SIDESLIP_OFFSET = 1e-5  # rad
 
 
-class LinearModel(eqx.Module):
+class LinearModel(Summarised, eqx.Module):
     """dx/dt = A·x + B·u and y = C·x + D·u, in deviations from the trim."""
 
     states: tuple[str, ...] = eqx.field(static=True)
@@ -43,10 +43,18 @@ class LinearModel(eqx.Module):
     @property
     def units(self) -> dict[str, str]:
         """By name; "1" for a fraction."""
-        return {
-            name: next((unit for end, unit in _UNITS.items() if name.endswith(end)), "1")
-            for name in (*self.states, *self.inputs, *self.outputs)
-        }
+        names = (*self.states, *self.inputs, *self.outputs)
+        return {name: split_unit(name)[1] or "1" for name in names}
+
+    def summary(self) -> Summary:
+        rigid, matrix = [name for name in self.states if name in RIGID_BODY], np.asarray(self.A)
+        chosen = indices(self.states, rigid)
+        rows = [(self.states[i], *(matrix[..., i, j] for j in chosen)) for i in chosen]
+        return [
+            Table("Linear model: the rigid body's part of A", ("rate of", *rigid), rows),
+            f"Other states: {', '.join(name for name in self.states if name not in rigid)}",
+            f"Inputs: {', '.join(self.inputs)}",
+        ]
 
     def holding(self, names: Collection[str]) -> "LinearModel":
         """The model with these states frozen at their trim values."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices
+from jaxsim.summary import Summarised, Summary, Table
 
 # Each mode owns as many roots as states, and is known by the part that these take in it.
 _MODE_STATES = {
@@ -25,6 +26,12 @@ class Mode(NamedTuple):
     damping: float  # ratio; negative when it grows
     time_to_half_s: float | None
     time_to_double_s: float | None
+
+
+class Modes(Summarised, list[Mode]):
+    def summary(self) -> Summary:
+        root = ("real, 1/s", "imag, rad/s", "frequency, rad/s", "damping")
+        return [Table("Modes", ("", *root, "halves, s", "doubles, s"), list(self))]
 
 
 def airframe_matrix(model: LinearModel) -> tuple[list[str], np.ndarray]:
@@ -50,7 +57,7 @@ def _mode(name: str, root: complex) -> Mode:
     return Mode(name, root.real, root.imag, size, -root.real / size if size else 0.0, half, double)
 
 
-def modes(model: LinearModel) -> list[Mode]:
+def modes(model: LinearModel) -> Modes:
     """The modes at constant altitude, throttle and commands.
 
     Each root goes to the mode whose states take the greatest part in it (participation factors,
@@ -78,4 +85,4 @@ def modes(model: LinearModel) -> list[Mode]:
         pair = (index, index + 1) if roots[index].imag else (index,)
         names = sorted({owners[slots[each]] for each in pair}, key=order.index)
         found.append((order.index(names[0]), _mode("_".join(names), complex(roots[index]))))
-    return [mode for _, mode in sorted(found, key=lambda item: (item[0], item[1].real))]
+    return Modes(mode for _, mode in sorted(found, key=lambda item: (item[0], item[1].real)))

@@ -19,12 +19,14 @@ from jaxsim.flight.advance import outside_range
 from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch, split_batch
 from jaxsim.flight.state import State, require_flight_point
 from jaxsim.math.roots import find_root, shortest_step
+from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, ratio
 from jaxsim.math.trees import as_floats, in_working_precision, row
 from jaxsim.physics.condition import condition_of
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics
 from jaxsim.physics.environment import Environment
+from jaxsim.summary import Summarised, Summary, Table, for_people
 
 RESIDUAL_AXES = ("x_m_s2", "y_m_s2", "z_m_s2", "roll_rad_s2", "pitch_rad_s2", "yaw_rad_s2")
 _TOLERANCE = 2e-5  # g
@@ -35,7 +37,7 @@ class NoTrimError(InputError):
     """The steady flight that something needs does not exist."""
 
 
-class Trim(eqx.Module):
+class Trim(Summarised, eqx.Module):
     """An equilibrium, or if not `converged` the point that comes nearest to one."""
 
     state: State
@@ -67,6 +69,39 @@ class Trim(eqx.Module):
         left = zip(RESIDUAL_AXES, np.asarray(self.residual), strict=True)
         residual = ", ".join(f"{axis} {value:.3g}" for axis, value in left)
         return f"no trim exists: {'; '.join(self.binding())}. Acceleration left: {residual}"
+
+    def summary(self) -> Summary:
+        state, controls, found = jax.device_get((self.state, self.controls, self.converged))
+        (u, v, w), (roll, pitch, _) = state.velocity, _euler(state.attitude)
+        channels = {
+            "airspeed_m_s": np.sqrt(u * u + v * v + w * w),
+            "altitude_m": -state.position.z,
+            "alpha_rad": np.arctan2(w, u),
+            "beta_rad": np.arctan2(v, np.hypot(u, w)),
+            "roll_rad": roll,
+            "pitch_rad": pitch,
+            "throttle": controls.throttle,
+            **{f"{name}_rad": angle for name, angle in state.surfaces.items()},
+            "control margin": self.margin,
+        }
+        # Of a batch, the ranges are those of the trims that exist.
+        shown = found if found.ndim and found.any() else ...
+        rows = [
+            (quantity, factor * np.asarray(value)[shown], unit)
+            for name, value in channels.items()
+            for quantity, unit, factor in [for_people(name)]
+        ]
+        outside = ", outside the model's valid range" * bool(np.any(state.out_of_range[shown]))
+        header = ("", "value", "unit")
+        if found.ndim:
+            title = f"{found.sum()} of {found.size} trims exist{outside and f'{outside} in part'}"
+            return [Table(title, header, rows) if found.any() else title]
+        if found:
+            return [Table(f"Trim{outside}", header, rows)]
+        return [self.explanation(), Table("The nearest point", header, rows)]
+
+
+_euler = jax.jit(Quaternion.euler)
 
 
 @eqx.filter_custom_jvp

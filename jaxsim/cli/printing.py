@@ -7,10 +7,9 @@ from typing import Any
 
 import jax
 import numpy as np
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+
+from jaxsim.summary import Summary, Table, terminal_table
 
 
 def plain(value: Any) -> Any:
@@ -30,22 +29,15 @@ def print_json(result: Any) -> None:
     print(json.dumps(plain(result), indent=2))
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_cell, value))
-    if isinstance(value, float):
-        return f"{round(value, 7) + 0.0:.6g}"
-    return "" if value is None else str(value)
-
-
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    # Text, not str: a name from a user's file is never read as markup.
-    table = Table(
-        title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title)
-    )
-    for index, name in enumerate(header):
-        table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in plain(list(row))))
+    table = terminal_table(Table(title, header, plain(list(rows))), digits=6)
     console = Console()
     (console if console.is_terminal else Console(width=200)).print(table)
+
+
+def print_summary(summary: Summary) -> None:
+    for part in summary:
+        if isinstance(part, str):
+            print(part)
+        elif part.rows:
+            print_table(*part)
