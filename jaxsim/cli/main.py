@@ -8,7 +8,7 @@ import typer
 
 from jaxsim.analysis.trim import NoTrimError
 from jaxsim.checks import InputError
-from jaxsim.cli import catalogue, envelope, estimate, fly, steady
+from jaxsim.cli import catalogue, envelope, estimate, fly, replay, steady
 from jaxsim.runtime import configure
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("fly")(fly.fly)
+app.command("replay")(replay.write_replay)
 app.command("inspect")(catalogue.inspect)
 app.command("trim")(steady.about_a_trim(steady.report_trim))
 app.command("modes")(steady.about_a_trim(steady.report_modes))

@@ -1,0 +1,140 @@
+"""A flight's CSV read back: its columns, its aircraft, and what it tells of the damage."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.checks import InputError
+from jaxsim.files.aircraft_file import load_aircraft
+from jaxsim.files.panels import panels_of
+from jaxsim.files.reading import GEOMETRY, bundled_names, read_data
+from jaxsim.playback.story import NEEDED, Columns, History, lost_words
+
+MOST_CSV_BYTES = 500_000_000
+_MOST_EVENTS = 1000
+
+
+def read_table(path: Path) -> Any:
+    """Call it inside `located(path)`."""
+    import pandas as pd  # slow to import
+
+    try:
+        if path.stat().st_size > MOST_CSV_BYTES:
+            raise InputError(
+                f"is larger than the limit of {MOST_CSV_BYTES // 1_000_000} MB: replay its "
+                "scenario, or fly it with a larger save_every"
+            )
+        with path.open(encoding="utf-8-sig") as file:
+            header, first = file.readline(), file.readline()
+        separator = max(",;\t", key=header.count)
+        decimal = "," if separator != "," and "," in first else "."
+        names = [name.strip().strip('"') for name in header.split(separator)]
+        if twice := [name for name in names if name and names.count(name) > 1]:
+            raise InputError(f"the column {twice[0]!r} is given twice: keep one")
+        options: Any = {"sep": separator, "decimal": decimal, "skipinitialspace": True}
+        return pd.read_csv(path, encoding="utf-8-sig", index_col=False, low_memory=False, **options)
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}): check the path") from None
+    except UnicodeError:
+        raise InputError("is not text in UTF-8: save it as CSV UTF-8") from None
+    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"is not valid CSV ({reason}): write it with `jaxsim fly`") from None
+
+
+def columns_of(table: Any) -> Columns:
+    """The checked columns that a replay uses, from anything with named columns."""
+    names = {str(name).strip(): name for name in list(table.keys())}
+    if missing := [name for name in NEEDED if name not in names]:
+        raise InputError(
+            f"has no {', '.join(missing)}: a replay needs the channels {', '.join(NEEDED)}, as "
+            "`jaxsim fly` writes them"
+        )
+    drawn = [name for panel in panels_of(names).values() for name in panel]
+    others = [
+        name
+        for name in names
+        if name.endswith(("_loss", "_cmd_rad")) or name in ("mass_kg", "status")
+    ]
+    columns = {}
+    for name in dict.fromkeys((*NEEDED, *drawn, *others)):
+        try:
+            column = columns[name] = np.asarray(table[names[name]], float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"column {name!r} must hold only numbers: {error}") from None
+        if column.ndim != 1 or not len(column) or len(column) != len(columns["time_s"]):
+            raise InputError(f"column {name!r} must hold one number for each time")
+        low, high = (0, 1) if name.endswith("_loss") else (-1e12, 1e12)
+        if (bad := ~((column >= low) & (column <= high))).any():
+            raise InputError(
+                f"column {name!r} has an empty or impossible number in row {bad.argmax() + 1}: "
+                "complete or remove that row"
+            )
+    if (back := np.diff(columns["time_s"]) <= 0).any():
+        raise InputError(
+            f"time_s does not rise at row {back.argmax() + 2}: give one flight, in order"
+        )
+    return columns
+
+
+def _parts(columns: Columns) -> tuple[set[str], ...]:
+    """The surfaces and the sections that the columns name."""
+    endings = ("_cmd_rad", "_loss")
+    return tuple({x.removesuffix(end) for x in columns if x.endswith(end)} for end in endings)
+
+
+def require_columns_of(aircraft: Aircraft, columns: Columns) -> None:
+    known = {"surface": aircraft.surface_names, "section": aircraft.sections.names}
+    for what, names in zip(known, _parts(columns), strict=True):
+        if foreign := names - set(known[what]):
+            raise InputError(
+                f"it has a {what} {min(foreign)!r}, and {aircraft.name!r} has none: give the "
+                "aircraft that flew it"
+            )
+
+
+def bundled_aircraft_of(columns: Columns) -> Aircraft:
+    """The bundled aircraft with exactly these surfaces and sections, and this mass if whole."""
+    surfaces, sections = _parts(columns)
+    for name in bundled_names(GEOMETRY):
+        if set(read_data(GEOMETRY / f"{name}.yaml").get("surfaces", ())) != surfaces:
+            continue
+        aircraft = load_aircraft(name)
+        whole = "mass_kg" in columns and not any(columns[f"{x}_loss"][0] for x in sections)
+        if whole and not np.isclose(columns["mass_kg"][0], aircraft.mass, rtol=1e-5):
+            continue
+        if sections in (set(), set(aircraft.sections.names)):
+            return aircraft
+    raise InputError(
+        "its surfaces, sections or mass are those of no bundled aircraft: name the aircraft or "
+        "the scenario that flew it (--aircraft, --scenario)"
+    )
+
+
+def history_in(aircraft: Aircraft, columns: Columns) -> tuple[History, str]:
+    """The changes of `<section>_loss` and of the mass, and a note on what the file leaves out."""
+    time, names = columns["time_s"], aircraft.sections.names
+    losses = np.column_stack([columns.get(f"{name}_loss", 0 * time) for name in names])
+    mass = columns.get("mass_kg", 0 * time)
+    changes = np.diff(losses, axis=0).any(1) | (np.abs(np.diff(mass)) > 1e-5 * np.abs(mass[1:]))
+    rows = np.flatnonzero(changes) + 1
+    if len(rows) > _MOST_EVENTS:
+        raise InputError(
+            f"the mass or the losses change {len(rows)} times, and the limit is {_MOST_EVENTS}: "
+            "remove those columns"
+        )
+
+    def words(row: int) -> str:
+        changed = np.flatnonzero(losses[row] != losses[row - 1])
+        lost = "; ".join(lost_words(names[n], losses[row, n]) for n in changed)
+        return lost or f"mass: {mass[row] - mass[row - 1]:+.4g} kg"
+
+    note = (
+        "Failures of controls and engines are not in these columns."
+        if _parts(columns)[1]
+        else "Events are not in these columns, so the aircraft is drawn whole."
+    )
+    history = History(time[rows], [words(row) for row in rows.tolist()], losses[[0, *rows]])
+    return history, f"{note} Its scenario would add them."

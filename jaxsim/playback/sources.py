@@ -1,0 +1,184 @@
+"""`replay`: from a scenario, a flight or its CSV to something that can be watched."""
+
+import html
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage
+from jaxsim.airframe.describe import make_events
+from jaxsim.airframe.events import Events, no_events
+from jaxsim.checks import InputError, located, require_known
+from jaxsim.files.aircraft_file import files_of, load_aircraft
+from jaxsim.files.profiles import read_profile
+from jaxsim.files.scenario import Scenario, load_scenario
+from jaxsim.files.writing import staged
+from jaxsim.flight.result import ENDINGS, Flight
+from jaxsim.flight.state import Status
+from jaxsim.playback import flight_file
+from jaxsim.playback.acmi import acmi_text
+from jaxsim.playback.page import page_text
+from jaxsim.playback.story import Columns, History, Story, history_of, one_line
+
+_WRITERS = {".html": page_text, ".htm": page_text, ".acmi": acmi_text}
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True, repr=False)
+class Replay:
+    """A notebook shows it inline; `save` writes it."""
+
+    story: Story
+    inputs: tuple[Path, ...]  # the files that it was made from, which `save` never replaces
+
+    def html(self) -> str:
+        return page_text(self.story)
+
+    def acmi(self) -> str:
+        return acmi_text(self.story)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a page (.html) or a Tacview file (.acmi)."""
+        path = Path(path).expanduser()
+        require_replay_type(path)
+        with staged([path], self.inputs) as (draft,):
+            assert draft is not None
+            text = _WRITERS[path.suffix.lower()](self.story)
+            draft.write_text(text, "utf-8", errors="replace", newline="\n")
+
+    def __repr__(self) -> str:
+        time, story = self.story.columns["time_s"], self.story
+        marks = (f"{when:.2f} s: {text}" for when, text in story.marks())
+        title = f"Replay of {story.title}: {story.aircraft.name}, {time[0]:g} to {time[-1]:.6g} s"
+        return "\n".join(map(one_line, [title, *marks, *story.notes]))
+
+    def _repr_html_(self) -> str:
+        return (
+            '<iframe title="Replay" sandbox="allow-scripts" style="width:100%;height:640px;'
+            f'border:0" srcdoc="{html.escape(self.html())}"></iframe>'
+        )
+
+
+def require_replay_type(path: Path) -> None:
+    with located(path):
+        require_known("replay type", path.suffix.lower(), _WRITERS)
+
+
+def _labelled(aircraft: Aircraft, events: Any) -> tuple[Events, list[str | None]]:
+    if events is None or isinstance(events, Events):
+        return events or no_events(aircraft, rows=1), []
+    return make_events(aircraft, events), [event.get("label") for event in events]
+
+
+def _written_events(scenario: Scenario) -> Sequence[Mapping[str, Any]]:
+    """A scenario's events as its file has them, labels included."""
+    events = scenario.settings.events or []
+    if not isinstance(events, str):
+        return events
+    with warnings.catch_warnings(action="ignore"):  # they were given on loading
+        return read_profile(scenario.sources[0].parent / events)
+
+
+def _require_same_story(history: History, left: Damage, columns: Columns, flight: Any) -> None:
+    """Refuse damage and events that are not the flight's: they would draw a wrong aircraft."""
+    time = columns["time_s"]
+    assert history.masses is not None
+    # A sample at the very time of an event may be rounded to either side of it.
+    sides = [history.segment_at(time * (1 + nudge)) for nudge in (-3e-6, 0)]
+
+    def agrees(column: np.ndarray, by_segment: np.ndarray) -> bool:
+        return (
+            np.any([np.isclose(column, by_segment[n], 1e-5, 1e-6) for n in sides], 0).all().item()
+        )
+
+    recorded = {
+        f"{x}_loss": loss for x, loss in zip(left.names.sections, history.losses.T, strict=True)
+    }
+    recorded["mass_kg"] = history.masses
+    same = all(agrees(columns[name], x) for name, x in recorded.items() if name in columns)
+    if isinstance(flight, Flight):
+        fired = np.asarray(flight.event_times)
+        expected = np.append(history.times, np.full(len(fired), -1))[: len(fired)]
+        same &= np.allclose(fired, expected, 1e-5, 1e-6)
+        same &= np.allclose(flight.damage.section_loss, left.section_loss, 1e-5, 1e-6)
+    if not same:
+        raise InputError(
+            "it was flown with other damage or events, or by another aircraft: give the scenario, "
+            "or the aircraft, `damage` and `events`, that it was flown with"
+        )
+
+
+def _story(title: str, table: Any, aircraft: Aircraft | None, damage: Any, events: Any) -> Story:
+    flight, notes = table if isinstance(table, Flight) else None, []
+    if flight is not None and flight.is_batch:
+        raise InputError("this is a batch: choose one flight, as in flights.member(0)")
+    columns = flight_file.columns_of(table if flight is None else flight.columns())
+    if aircraft is None:
+        if flight is not None:
+            raise InputError("give its aircraft too, as in replay(flight, f16)")
+        aircraft = flight_file.bundled_aircraft_of(columns)
+        notes.append(f"Drawn as the bundled {aircraft.name}, which these columns match.")
+    flight_file.require_columns_of(aircraft, columns)
+    if flight is not None and damage is None and events is None:
+        damage = flight.damage  # right if no event fired, and refused below if one did
+    if damage is None and events is None:
+        history, note = flight_file.history_in(aircraft, columns)
+        notes.append(note)
+    else:
+        history, left = history_of(
+            aircraft, columns["time_s"], damage, *_labelled(aircraft, events)
+        )
+        _require_same_story(history, left, columns, flight)
+    status: Any = columns.get("status", [0])[-1] if flight is None else int(flight.status)
+    ending = ENDINGS.get(status, "") if status != Status.FLYING else ""
+    return Story(title, aircraft, columns, history, ending, notes)
+
+
+def replay(
+    source: Any,
+    aircraft: Aircraft | str | os.PathLike[str] | None = None,
+    *,
+    damage: Damage | None = None,
+    events: Events | Sequence[Mapping[str, Any]] | None = None,
+    scenario: Any = None,
+    title: str | None = None,
+) -> Replay:
+    """A replay of a scenario (which is flown), a flight, or a flight's CSV or DataFrame.
+
+    A flight needs the `aircraft`, `damage` and `events` that `rollout` got, or its `scenario`.
+    A CSV can do without: it is matched to a bundled aircraft, and holds its own section losses.
+    """
+    is_path = isinstance(source, str | os.PathLike)
+    is_file = is_path and Path(source).suffix.lower() in _TABLE_SUFFIXES
+    is_table = isinstance(source, Flight) or (hasattr(source, "keys") and "aircraft" not in source)
+    if not (is_file or is_table):
+        if not (is_path or isinstance(source, Scenario | Mapping)):
+            raise InputError(
+                f"replay takes a scenario, a flight or a CSV first, not a {type(source).__name__}"
+            )
+        if scenario is not None:
+            raise InputError("two scenarios are given: name one only beside a flight or its CSV")
+        source, scenario = None, source
+    inputs, name = [], "flight"
+    if scenario is not None:
+        if any(given is not None for given in (aircraft, damage, events)):
+            raise InputError("a scenario names its own aircraft and events: give no others")
+        scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
+        aircraft, events, name = scenario.aircraft, _written_events(scenario), scenario.name
+        inputs += scenario.sources
+        source = scenario.fly() if source is None else source
+    if isinstance(aircraft, str | os.PathLike):
+        named = aircraft
+        aircraft = load_aircraft(named)
+        inputs += files_of(named)
+    with located(source if is_file else name):
+        if is_file:
+            inputs.append(Path(source).expanduser())
+            source, name = flight_file.read_table(inputs[-1]), inputs[-1].stem
+        return Replay(_story(title or name, source, aircraft, damage, events), tuple(inputs))
