@@ -28,6 +28,7 @@ from jaxsim.identification.fitting import fit
 from jaxsim.physics.atmosphere import atmosphere
 from jaxsim.physics.controls import Controls, make_controls
 from jaxsim.physics.environment import make_environment
+from jaxsim.playback.sources import replay
 from jaxsim.runtime import configure
 
 __all__ = [
@@ -62,6 +63,7 @@ __all__ = [
     "planform",
     "random_damage",
     "random_events",
+    "replay",
     "rollout",
     "rollout_batch",
     "step",

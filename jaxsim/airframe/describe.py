@@ -189,7 +189,7 @@ def _require_flyable_throughout(
     for number in np.argsort(times, kind="stable"):
         fields = _applied(fields, updates[number])
         with located(f"events[{number}]"):
-            require_flyable(aircraft, Damage(aircraft.sections.names, **fields))
+            require_flyable(aircraft, Damage(aircraft.part_names, **fields))
 
 
 def make_damage(
@@ -225,7 +225,7 @@ def make_damage(
     fields = _applied(
         {name: np.broadcast_to(one, batch + one.shape) for name, one in intact}, changes
     )
-    damage = Damage(aircraft.sections.names, **fields)
+    damage = Damage(aircraft.part_names, **fields)
     require_flyable(aircraft, damage)
     return jax.device_put(damage)
 
@@ -261,7 +261,7 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
 
     def as_damage(rows: list[dict[str, Any]]) -> Damage:
         fields = {k: stacked([r[k] for r in rows], zero.shape) for k, zero in zeros.items()}
-        return Damage(aircraft.sections.names, **fields)
+        return Damage(aircraft.part_names, **fields)
 
     masks = [[c._replace(value=float(c.replaces)) for c in changes] for changes in updates]
     replaces = as_damage([_applied(zeros, changes) for changes in masks])

@@ -62,7 +62,7 @@ def random_events(
     untouched = {
         name: (jnp.zeros(f.shape, bool), 0.0) for name, f in intact_fields(aircraft).items()
     }
-    fields, names = (untouched | updates).items(), aircraft.sections.names
+    fields, names = (untouched | updates).items(), aircraft.part_names
     event = Events(
         time=earliest + next(draws) * (latest - earliest),
         replaces=Damage(names, **{name: 1.0 * mask for name, (mask, _) in fields}),

@@ -24,6 +24,7 @@ from jaxsim.identification import diagnosis, fitting
 from jaxsim.identification.estimator import Progress, make_subject
 from jaxsim.identification.log import Log
 from jaxsim.identification.parameters import choose
+from jaxsim.identification.wording import headline
 
 _OPTIMIZERS = ("gauss-newton", "adam", "adabelief", "rmsprop")
 _LEARNING_RATE = 0.03  # of a parameter's size
@@ -81,7 +82,7 @@ def identify(
         with _progress("Identifying") as progress:
             found = diagnosis.identify(model, loaded, progress=progress)
         if draft:
-            title = f"{logs[0].name}: {findings.headline(found)}"
+            title = f"{logs[0].name}: {headline(found)}"
             plots.diagnosis_figure(model, found, title).savefig(draft)
     if as_json:
         print_json(findings.diagnosis_json(found, loaded))

@@ -10,8 +10,8 @@ from jaxsim.cli.options import AsJson, Plot
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.scenario import load_scenario
 from jaxsim.files.writing import staged, write_csv
-from jaxsim.flight.result import Flight
 from jaxsim.flight.state import Status
+from jaxsim.playback.story import loss_columns
 
 _SUMMARY = (
     "altitude_m",
@@ -22,17 +22,6 @@ _SUMMARY = (
     "pitch_rad",
     "yaw_rad",
 )
-
-
-def _until_the_end(flight: Flight) -> dict[str, np.ndarray]:
-    """The channels without the samples in which a finished flight stands still."""
-    flying = int((np.asarray(flight["status"]) == Status.FLYING).sum())
-    columns = {name: np.array(flight[name])[: flying + 1] for name in flight}
-    time, end = columns["time_s"], float(flight.state.time)
-    if len(time) > 1 and end <= time[-2]:  # it ended on the sample before
-        columns = {name: np.delete(column, -2) for name, column in columns.items()}
-    columns["time_s"][-1] = end
-    return columns
 
 
 def fly(
@@ -52,21 +41,15 @@ def fly(
         plots.require_picture(plot)
     with staged([out, log, plot], loaded.sources) as (out_draft, log_draft, plot_draft):
         flight = loaded.fly()
-        columns = _until_the_end(flight)
+        columns = flight.columns()
         if out_draft:
-            write_csv(out_draft, columns)
+            write_csv(out_draft, columns | loss_columns(loaded, columns["time_s"]))
         if log_draft:
             recorded = {name: np.asarray(x) for name, x in loaded.log(flight).items()}
             in_flight = recorded["time_s"] <= columns["time_s"][-1] + 1e-9
             write_csv(log_draft, {name: x[in_flight] for name, x in recorded.items()})
         if plot_draft:
-            times, title = (
-                [t for t in np.asarray(loaded.events.time) if t <= columns["time_s"][-1]],
-                f"{loaded.name}: {flight.ending()}",
-            )
-            plots.flight_figure(columns, loaded.aircraft.surface_names, times, title).savefig(
-                plot_draft
-            )
+            flight.plot(title=f"{loaded.name}: {flight.ending()}").savefig(plot_draft)
 
     written = [str(path) for path in (out, log, plot) if path is not None]
     if as_json:

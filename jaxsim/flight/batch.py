@@ -66,7 +66,7 @@ def extra_axes(tree: Any, own: int = 0) -> Any:
 def extra_damage_axes(aircraft: Aircraft, damage: Damage, own: int = 0) -> Damage:
     fields = intact_fields(aircraft).items()
     extra = {name: extra_axes(getattr(damage, name), own + one.ndim) for name, one in fields}
-    return Damage(damage.section_names, **extra)
+    return Damage(damage.names, **extra)
 
 
 def map_batch(function: Callable[..., Any], batch: Batch, cpu_tile: int = _CPU_TILE) -> Any:

@@ -268,4 +268,5 @@ def fly(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, inputs: Inputs) 
         state=state._replace(out_of_range=loop.left_range(loop.dynamics(state, segment), state)),
         damage=_with_jams_fixed(aircraft, row(timeline.damages, segment), state),
         memory=memory,
+        event_times=Flight.fired(timeline.times, state.time, len(saved)),
     )

@@ -18,6 +18,8 @@ from jaxsim.identification.noise import roughness
 from jaxsim.identification.record import make_record, output_names
 from jaxsim.identification.search import MODEL_ERRORS, Pass, Search
 from jaxsim.identification.selection import Fault, Posterior, Selection, interval_of, posterior
+from jaxsim.identification.wording import diagnosis_summary
+from jaxsim.summary import Summarised, Summary
 
 _WORTH_NAMING = 0.05  # probability of a fault
 _SHARE_OF_MODEL_ERROR = 0.3  # that the healthy part of a log cannot take out of a loss
@@ -31,8 +33,8 @@ class Explanation(NamedTuple):
     probability: float
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Summarised):
     """Faults are named `<section>`, `<surface>.efficiency`, `<surface>.jam`, `<engine>.thrust`."""
 
     verdict: str  # healthy, damaged or unexplained
@@ -53,6 +55,9 @@ class Diagnosis:
     damage: Damage  # the likeliest explanation, ready to fly
     measured: dict[str, np.ndarray]  # by channel, with `time_s`; NaN where there is no reading
     fitted: dict[str, np.ndarray]  # each sample as predicted from those before it
+
+    def summary(self) -> Summary:
+        return diagnosis_summary(self)
 
 
 def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Interval]:

@@ -26,6 +26,8 @@ from jaxsim.identification.prediction import Prediction, predict
 from jaxsim.identification.record import make_record
 from jaxsim.identification.regression import Quadratic, Regression, colour_of
 from jaxsim.identification.selection import draw_within, interval_of
+from jaxsim.identification.wording import fit_summary
+from jaxsim.summary import Summarised, Summary
 
 _LEAST_REACH, _FIRST_REACH, _MOST_REACH = 0.01, 0.3, 3.0  # of a parameter's size, in one step
 _SLACK = 0.005  # χ² a reading, by which linearising anew may change the likelihood
@@ -35,8 +37,8 @@ _HELD_OUT = 0.25  # of each log, when no other data is given to score on
 _INSEPARABLE = 0.95  # correlation
 
 
-@dataclass(frozen=True)
-class Fit:
+@dataclass(frozen=True, repr=False)
+class Fit(Summarised):
     aircraft: Aircraft
     damage: Damage
     parameters: dict[str, Interval]
@@ -48,6 +50,9 @@ class Fit:
     instruments: Instruments
     prediction: Prediction | None  # of the data that was not fitted
     prediction_before: Prediction | None  # the same, by the aircraft as it was given
+
+    def summary(self) -> Summary:
+        return fit_summary(self)
 
 
 def _with_prior(estimator: Estimator, misfit: Quadratic) -> Quadratic:
