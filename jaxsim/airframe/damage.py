@@ -41,10 +41,6 @@ class Damage(Summarised, eqx.Module):
     cg_shift: jax.Array  # (3,) m, body axes
     inertia_delta: jax.Array  # (6,) kg·m²: Ixx, Iyy, Izz, Ixy, Ixz, Iyz, with Ixy = +∫xy dm
 
-    @property
-    def section_names(self) -> tuple[str, ...]:
-        return self.names.sections
-
     def summary(self) -> Summary:
         rows: list[tuple[str, str, Any]] = []
         for field, kind, quantity, intact in _QUANTITIES:
@@ -79,11 +75,9 @@ def intact_fields(aircraft: Aircraft) -> dict[str, Any]:
 def damage_or_intact(aircraft: Aircraft, damage: Damage | None) -> Damage:
     if damage is None:
         return Damage(aircraft.part_names, **intact_fields(aircraft))
-    if not isinstance(damage, Damage):
-        raise InputError(f"damage must come from make_damage, not be a {type(damage).__name__}")
     if damage.names != aircraft.part_names:
         raise InputError(
-            f"this damage was made for another aircraft than {aircraft.name!r}: "
-            "make it again with this one"
+            f"this damage, trim or schedule of events was made for another aircraft than "
+            f"{aircraft.name!r}: make it again with this one"
         )
     return damage

@@ -18,6 +18,7 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices, linearize
 from jaxsim.analysis.trim import Trim
+from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_within
 from jaxsim.control.riccati import regulator_gain
 from jaxsim.flight.channels import Channels, observe
@@ -41,6 +42,8 @@ _INTEGRAL_TIMES = np.array([1.0, 2.0, 2.0, 8.0])  # s
 _RATE_SIZES = np.array([0.4, 0.1, 0.15])  # rad/s
 _CONTROL_SIZE = 0.4
 _MOST_CROSSOVER = 0.3  # over the lag of the loop's actuator, which the design leaves out
+
+_TRIMMED = ("airspeed_m_s", "density_kg_m3", "alpha_rad", "beta_rad", "roll_rad")
 
 _ALTITUDE_GAIN = 0.2  # 1/s
 _HEADING_GAIN = 0.2  # 1/s
@@ -224,6 +227,7 @@ def _gain(aircraft: Aircraft, model: LinearModel, airspeed: Scalar) -> jax.Array
     return gain * np.append(np.ones(8), held / (_TRACKED_SIZES * _INTEGRAL_TIMES))
 
 
+@checked()
 def make_autopilot(
     aircraft: Aircraft,
     point: Trim,
@@ -258,6 +262,7 @@ def make_autopilot(
     ]
     gain = _gain(aircraft, linearize(aircraft, point), seen["airspeed_m_s"])
     mixer = {surface.name: surface.mixer for surface in aircraft.surfaces if surface.mixer}
+    trimmed = {name: seen[name] for name in _TRIMMED}
     return Autopilot(
-        altitude, airspeed, heading, bank_limit, climb_limit, gain, mixer, seen, point.controls
+        altitude, airspeed, heading, bank_limit, climb_limit, gain, mixer, trimmed, point.controls
     )

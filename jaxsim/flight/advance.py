@@ -14,6 +14,7 @@ from jaxsim.math.trees import add_scaled, finite_part, select
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics, Motion
 from jaxsim.physics.ground import clearance, sinking_too_fast, when_near, within_reach
+from jaxsim.physics.wind import advance_eddies
 
 # Past these a flight has diverged. Stopping it here, before float32 overflows, is what keeps
 # NaN out of the gradients that it shares with the rest of a batch.
@@ -62,7 +63,7 @@ def advance(
     wanted: Scalar,
 ) -> State:
     """The state at `end_time`, `duration` later; unchanged if not `wanted` or no longer flying."""
-    start = state.motion
+    start, dynamics = state.motion, dynamics.stirred_at(-state.position.z)
     controls, finite_controls = finite_part(controls)
     flow = dynamics.flow(start, state.time)
     fetched = dynamics.fetch(start, flow)
@@ -72,7 +73,10 @@ def advance(
 
     slope = mean_slope(integrator, derivative, start, state.time, duration)
     reached = add_scaled(start, duration, slope)
-    sound = once(finite_controls & dynamics.condition.possible & is_sane(reached))
+    sound = finite_controls & dynamics.condition.possible & is_sane(reached)
+    if (damping := dynamics.condition.fastest_damping) is not None:
+        sound &= duration * damping * flow.density * flow.airspeed < integrator.stability_limit
+    sound = once(sound)
     flown = once(_fraction_above_ground(dynamics, start, reached))
     end = add_scaled(start, flown * duration, slope)
     end = end._replace(attitude=end.attitude.normalised())
@@ -87,3 +91,12 @@ def advance(
             active & outside_range(dynamics.aircraft, flow), 1, state.out_of_range
         ),
     )
+
+
+def stirred(dynamics: Dynamics, state: State, noise: tuple[Scalar, ...], distance: Scalar) -> State:
+    """The state with its turbulence `distance` metres further on."""
+    turbulence, span = dynamics.environment.turbulence, dynamics.aircraft.reference.span
+    if turbulence is None:
+        return state
+    eddies = advance_eddies(turbulence, state.eddies, noise, -state.position.z, distance, span)
+    return state._replace(eddies=eddies)

@@ -1,15 +1,16 @@
 """Where a flight's commands come from: a pilot, constants and time series, added together."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.checks import InputError, require_known
+from jaxsim.checks import InputError
 from jaxsim.flight.channels import Channels
 from jaxsim.math.scalars import Scalar, total
-from jaxsim.physics.controls import Controls
+from jaxsim.physics.controls import Controls, require_controls
 
 
 class Pilot(Protocol):
@@ -41,14 +42,8 @@ class Commands(NamedTuple):
         )
 
 
-def require_controls(aircraft: Aircraft, controls: Any, source: str = "controls") -> None:
-    if not isinstance(controls, Controls):
-        raise InputError(
-            f"{source} must be Controls (from make_controls or a trim), "
-            f"not a {type(controls).__name__}"
-        )
-    for name in controls.surfaces:
-        require_known("surface", name, aircraft.surface_names)
+def first_memory(pilot: Any, observation: Callable[[], Channels]) -> Any:
+    return pilot.initial_memory(observation()) if hasattr(pilot, "initial_memory") else None
 
 
 def ask_pilot(

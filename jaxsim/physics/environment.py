@@ -7,11 +7,13 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from jaxsim.arguments import Within, checked, random_key
 from jaxsim.checks import (
     InputError,
     NonNegative,
     Schema,
     Triple,
+    require_count,
     require_known,
     require_within,
 )
@@ -48,8 +50,9 @@ class _Steady(Schema):
 
 
 def _gusts(descriptions: Sequence[Mapping[str, Any]]) -> Gusts:
-    if len(descriptions) > MOST_GUSTS:
-        raise InputError(f"gusts: {len(descriptions)} are given, and the limit is {MOST_GUSTS}")
+    if isinstance(descriptions, Mapping):
+        raise InputError("gusts: give a list of them, even if there is one")
+    require_count("gusts", len(descriptions), MOST_GUSTS)
     rows = []
     for number, description in enumerate(descriptions):
         gust = Gust.parse(description, f"gusts[{number}]")
@@ -65,7 +68,10 @@ def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
         key = jax.random.wrap_key_data(key)
     severity, intensity = strength, None
     if not isinstance(strength, str):
-        require_within("turbulence", strength, 0, 50, "give m/s (root mean square), or a name")
+        remedy = f"give m/s (root mean square), or one of {', '.join(SEVERITIES)}"
+        if isinstance(strength, bool | list | tuple | Mapping):
+            raise InputError(f"turbulence cannot be {strength!r:.60}: {remedy}")
+        require_within("turbulence", strength, 0, 50, remedy)
         severity, intensity = "light", strength
     require_known("turbulence", severity.lower(), SEVERITIES)
     wind_knots, feet_per_second = SEVERITIES[severity.lower()]
@@ -73,6 +79,7 @@ def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
     return Turbulence(key, 0.1 * wind_knots * KNOT, high, intensity)
 
 
+@checked(key=random_key, density=Within(0, 100, "use kg/m³"), gravity=Within(0, 100, "use m/s²"))
 def make_environment(
     *,
     wind: Sequence[Scalar] | jax.Array | None = None,
@@ -90,9 +97,6 @@ def make_environment(
     or an intensity in m/s, drawn from `key`. With `runway=False` wheels are left out, and any
     touch of the ground ends the flight.
     """
-    if density is not None:
-        require_within("density", density, 0, 100, "use kg/m³")
-    require_within("gravity", gravity, 0, 100, "use m/s²")
     return Environment(
         wind=None if wind is None else Vec3(*_Steady.parse({"wind": wind}).wind),
         gusts=_gusts(gusts) if gusts else None,
