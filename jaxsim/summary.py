@@ -10,7 +10,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from jaxsim.checks import is_traced
+from jaxsim.checks import is_traced, printable
 
 _MOST_ROWS = 60
 _UNITS = {
@@ -70,7 +70,7 @@ def terminal_table(table: Table, digits: int) -> Any:
     from rich.text import Text
 
     # Text, not str: a name from a user's file is never read as markup.
-    title = Text(table.title)
+    title = Text(printable(table.title))
     grid = Grid(title=title, title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title))
     for index, name in enumerate(table.header):
         grid.add_column(Text(name), justify="right" if index else "left", overflow="fold")
@@ -106,7 +106,7 @@ def as_text(summary: Summary) -> str:
 def as_html(summary: Summary) -> str:
     def line(tag: str, values: Sequence[Any]) -> str:
         cells = (
-            f'<{tag} style="text-align:{"right" if index else "left"}">'
+            f'<{tag} style="padding:2px 8px;text-align:{"right" if index else "left"}">'
             f"{html.escape(cell(value))}</{tag}>"
             for index, value in enumerate(values)
         )

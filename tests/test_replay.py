@@ -94,7 +94,7 @@ def test_bad_input_is_refused_and_nothing_is_written(flown, cli):
         "short.csv": "short.csv: has no yaw_rad",
         "back.csv": "does not rise at row 2",
         "cut.csv": "impossible number in row 17",
-        "empty.csv": "not valid CSV",
+        "empty.csv": "is empty",
         "missing.csv": "cannot be read",
         "f.csv --aircraft trainer": "give the aircraft that flew it",
         "f.csv --scenario whole.json": "other damage or events",

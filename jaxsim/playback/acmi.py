@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from jaxsim.playback.story import ATTITUDE, POSITION, Story, one_line
+from jaxsim.checks import printable
+from jaxsim.playback.story import ATTITUDE, POSITION, Story
 
 _METRES_A_DEGREE = (111_319.49, 110_574.28)  # of longitude and latitude on the equator, in WGS 84
 _OBJECT = "1"
@@ -16,7 +17,9 @@ _TELEMETRY = {
 
 def _text(words: str) -> str:
     """One line that stays one field. The format can escape a comma, but no `|` or backslash."""
-    return one_line(words).replace("\\", "/").replace("|", "¦").replace(",", "\\,")
+    return (
+        " ".join(printable(words).split()).replace("\\", "/").replace("|", "¦").replace(",", "\\,")
+    )
 
 
 def acmi_text(story: Story) -> str:

@@ -1,5 +1,6 @@
 """A flight's CSV read back: its columns, its aircraft, and what it tells of the damage."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError
 from jaxsim.files.aircraft_file import load_aircraft
 from jaxsim.files.panels import panels_of
-from jaxsim.files.reading import GEOMETRY, bundled_names, read_data
+from jaxsim.files.reading import GEOMETRY, bundled_names, read_bytes, read_data
 from jaxsim.playback.story import NEEDED, Columns, History, lost_words
 
-MOST_CSV_BYTES = 500_000_000
+MOST_CSV_BYTES = 200_000_000
 _MOST_EVENTS = 1000
 
 
@@ -20,23 +21,17 @@ def read_table(path: Path) -> Any:
     """Call it inside `located(path)`."""
     import pandas as pd  # slow to import
 
+    content = read_bytes(path, MOST_CSV_BYTES, "replay its scenario, or raise its save_every")
     try:
-        if path.stat().st_size > MOST_CSV_BYTES:
-            raise InputError(
-                f"is larger than the limit of {MOST_CSV_BYTES // 1_000_000} MB: replay its "
-                "scenario, or fly it with a larger save_every"
-            )
-        with path.open(encoding="utf-8-sig") as file:
-            header, first = file.readline(), file.readline()
+        lines = io.BytesIO(content)
+        header, first = lines.readline().decode("utf-8-sig"), lines.readline()
         separator = max(",;\t", key=header.count)
-        decimal = "," if separator != "," and "," in first else "."
+        decimal = "," if separator != "," and b"," in first else "."
         names = [name.strip().strip('"') for name in header.split(separator)]
         if twice := [name for name in names if name and names.count(name) > 1]:
             raise InputError(f"the column {twice[0]!r} is given twice: keep one")
         options: Any = {"sep": separator, "decimal": decimal, "skipinitialspace": True}
-        return pd.read_csv(path, encoding="utf-8-sig", index_col=False, low_memory=False, **options)
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}): check the path") from None
+        return pd.read_csv(io.BytesIO(content), index_col=False, low_memory=False, **options)
     except UnicodeError:
         raise InputError("is not text in UTF-8: save it as CSV UTF-8") from None
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:

@@ -14,9 +14,11 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.describe import make_events
 from jaxsim.airframe.events import Events, no_events
-from jaxsim.checks import InputError, located, require_known
+from jaxsim.arguments import checked
+from jaxsim.checks import InputError, located, printable, require_known
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.profiles import read_profile
+from jaxsim.files.reading import as_path
 from jaxsim.files.scenario import Scenario, load_scenario
 from jaxsim.files.writing import staged
 from jaxsim.flight.result import ENDINGS, Flight
@@ -24,7 +26,7 @@ from jaxsim.flight.state import Status
 from jaxsim.playback import flight_file
 from jaxsim.playback.acmi import acmi_text
 from jaxsim.playback.page import page_text
-from jaxsim.playback.story import Columns, History, Story, history_of, one_line
+from jaxsim.playback.story import Columns, History, Story, history_of
 
 _WRITERS = {".html": page_text, ".htm": page_text, ".acmi": acmi_text}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -45,7 +47,7 @@ class Replay:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a page (.html) or a Tacview file (.acmi)."""
-        path = Path(path).expanduser()
+        path = as_path("the replay's file", path)
         require_replay_type(path)
         with staged([path], self.inputs) as (draft,):
             assert draft is not None
@@ -56,7 +58,7 @@ class Replay:
         time, story = self.story.columns["time_s"], self.story
         marks = (f"{when:.2f} s: {text}" for when, text in story.marks())
         title = f"Replay of {story.title}: {story.aircraft.name}, {time[0]:g} to {time[-1]:.6g} s"
-        return "\n".join(map(one_line, [title, *marks, *story.notes]))
+        return "\n".join(map(printable, [title, *marks, *story.notes]))
 
     def _repr_html_(self) -> str:
         return (
@@ -140,6 +142,7 @@ def _story(title: str, table: Any, aircraft: Aircraft | None, damage: Any, event
     return Story(title, aircraft, columns, history, ending, notes)
 
 
+@checked()
 def replay(
     source: Any,
     aircraft: Aircraft | str | os.PathLike[str] | None = None,
@@ -173,12 +176,12 @@ def replay(
         aircraft, events, name = scenario.aircraft, _written_events(scenario), scenario.name
         inputs += scenario.sources
         source = scenario.fly() if source is None else source
-    if isinstance(aircraft, str | os.PathLike):
+    if aircraft is not None and not isinstance(aircraft, Aircraft):
         named = aircraft
         aircraft = load_aircraft(named)
         inputs += files_of(named)
     with located(source if is_file else name):
         if is_file:
-            inputs.append(Path(source).expanduser())
+            inputs.append(as_path("the CSV", source))
             source, name = flight_file.read_table(inputs[-1]), inputs[-1].stem
         return Replay(_story(title or name, source, aircraft, damage, events), tuple(inputs))

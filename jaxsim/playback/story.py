@@ -58,10 +58,6 @@ class Story(NamedTuple):
         return {name: column[kept] for name, column in self.columns.items()}
 
 
-def one_line(text: str) -> str:
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
-
-
 def lost_words(section: str, share: Any) -> str:
     return f"{section}: {100 * float(share):.3g} % lost"
 
