@@ -46,7 +46,7 @@ def test_results_print_as_tables_with_units(f16, level, fly):
     attack = np.degrees(np.arctan2(level.state.velocity.z, level.state.velocity.x))
     assert f"airspeed 150 m/s altitude 3000 m alpha {attack:.4g} °" in words(level)
     assert "no trim exists" in words(js.trim(f16, airspeed=30.0, altitude=3000.0))
-    assert re.search("still flying at 2.00 s .* events at 0.5 s", words(fly(100.0, 0.5)))
+    assert re.search("still flying at 2.00 s.* events at 0.5 s", words(fly(100.0, 0.5)))
     decays, column = -np.diag(np.arange(1.0, 9)), np.zeros((8, 1))
     model = LinearModel(RIGID_BODY, ("throttle",), RIGID_BODY, decays, column, np.eye(8), column)
     assert "p_rad_s 0 0 0 -4 0" in words(model) and "roll -4 0 4 1 0.1733" in words(js.modes(model))

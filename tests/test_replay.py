@@ -187,7 +187,7 @@ def test_the_page_in_a_browser(flight, scenario, tmp_path):
             executable_path=shutil.which("chromium"),
             args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader"],
         )
-        page = browser.new_page(viewport={"width": 720, "height": 480}, offline=True)
+        page = browser.new_page(viewport={"width": 660, "height": 360}, offline=True)
         page.set_default_timeout(120_000)
         page.on("console", lambda said: said.type == "error" and errors.append(said.text))
         page.on("pageerror", errors.append)

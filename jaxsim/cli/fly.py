@@ -10,18 +10,9 @@ from jaxsim.cli.options import AsJson, Plot
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.scenario import load_scenario
 from jaxsim.files.writing import staged, write_csv
+from jaxsim.flight.result import HEADLINE
 from jaxsim.flight.state import Status
 from jaxsim.playback.story import loss_columns
-
-_SUMMARY = (
-    "altitude_m",
-    "airspeed_m_s",
-    "alpha_rad",
-    "beta_rad",
-    "roll_rad",
-    "pitch_rad",
-    "yaw_rad",
-)
 
 
 def fly(
@@ -60,7 +51,7 @@ def fly(
         final = {name: column[-1] for name, column in columns.items() if name not in ending}
         print_json({"scenario": loaded.name, **ending, "final": final, "written": written})
         return
-    rows = [(name, x[0], x[-1], x.min(), x.max()) for name in _SUMMARY for x in [columns[name]]]
+    rows = [(name, x[0], x[-1], x.min(), x.max()) for name in HEADLINE for x in [columns[name]]]
     print_table(f"{loaded.name}: {flight.ending()}", ("", "start", "end", "least", "most"), rows)
     if written:
         print("Wrote", ", ".join(written))

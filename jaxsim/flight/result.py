@@ -20,7 +20,7 @@ ENDINGS = {
     Status.HIT_GROUND: "hit the ground",
     Status.NOT_FINITE: "went non-finite",
 }
-_HEADLINE = (
+HEADLINE = (
     "altitude_m",
     "airspeed_m_s",
     "alpha_rad",
@@ -142,7 +142,7 @@ class Flight(Summarised, eqx.Module):
 
     def summary(self) -> Summary:
         rows = []
-        for name in [name for name in _HEADLINE if name in self.names] or self.names:
+        for name in [name for name in HEADLINE if name in self.names] or self.names:
             (quantity, unit, factor), x = for_people(name), np.asarray(self[name])
             numbers = (x[..., 0], x[..., -1], x.min(), x.max())
             rows.append((quantity, *(factor * each for each in numbers), unit))

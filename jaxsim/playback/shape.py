@@ -128,7 +128,7 @@ def _joined(chain: list[Strip], half_span: float) -> list[Plate]:
         between = rows[:-1] + steps
         edges = np.array([2 * rows[0] - between[0], *between, 2 * rows[-1] - between[-1]])
         middle, tip = rows[-1, :3] @ last.outward, edges[-1, :3] @ last.outward
-        if last.kind == "wing" and middle < half_span < tip:
+        if last.kind == "wing" and middle < half_span < tip + last.width / 4:  # the true tip
             edges[-1] += (rows[-1] - edges[-1]) * (tip - half_span) / (tip - middle)
     if 0 < (gap := edges[0, :3] @ first.outward) < first.width:  # close it up to the fuselage
         edges[0, :3] -= gap * first.outward
