@@ -27,13 +27,12 @@ def acmi_text(story: Story) -> str:
     columns = story.thinned(_MOST_FRAMES, _RATE)
     north, east, altitude = (columns[name] for name in POSITION)
     roll, pitch, yaw = (np.degrees(columns[name]) for name in ATTITUDE)
+    yaw = yaw.round(3) % 360  # rounded first, so that north is never 360
     place = (east / _METRES_A_DEGREE[0], north / _METRES_A_DEGREE[1], altitude)
     telemetry = {key: x * columns[name] for name, (key, x) in _TELEMETRY.items() if name in columns}
     pattern = f"{_OBJECT},T={{:.9f}}|{{:.9f}}" + "|{:.3f}" * 7
     pattern += "".join(f",{key}={{:.3f}}" for key in telemetry)
-    rows = zip(
-        *place, roll, pitch, yaw % 360, east, north, yaw % 360, *telemetry.values(), strict=True
-    )
+    rows = zip(*place, roll, pitch, yaw, east, north, yaw, *telemetry.values(), strict=True)
     start = min(columns["time_s"][0], 0)  # the format has no time before its reference
     entries = [(t, pattern.format(*row)) for t, row in zip(columns["time_s"], rows, strict=True)]
     identity = f",Type=Air+FixedWing,Name={_text(story.aircraft.name)},Color=Blue"
