@@ -58,7 +58,7 @@ def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[ja
 @jax.jit
 def apply_events(damage: Damage, events: Events) -> Damage:
     """Inject events now, between steps: their times decide only their order."""
-    if damage.layout != events.values.layout:
+    if damage.names != events.values.names:
         raise InputError("this damage and these events were made for different aircraft")
     if damage.mass_delta.ndim or events.time.ndim > 1:
         raise InputError("damage or events have a batch axis: use jax.vmap")

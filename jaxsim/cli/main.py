@@ -9,7 +9,7 @@ import typer
 
 from jaxsim.analysis.trim import NoTrimError
 from jaxsim.checks import InputError
-from jaxsim.cli import catalogue, envelope, estimate, fly, learn, steady
+from jaxsim.cli import catalogue, envelope, estimate, fly, learn, replay, steady
 from jaxsim.runtime import configure
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("fly")(fly.fly)
+app.command("replay")(replay.write_replay)
 app.command("inspect")(catalogue.inspect)
 app.command("trim")(steady.about_a_trim(steady.report_trim))
 app.command("modes")(steady.about_a_trim(steady.report_modes))
