@@ -1,4 +1,4 @@
-"""An open-loop recovery from a known damage, found by gradient: the F-16 loses its left wing tip."""
+"""An open-loop recovery from a known damage, by gradient: the F-16 loses its left wing tip."""
 
 import sys
 

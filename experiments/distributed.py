@@ -48,7 +48,9 @@ def worker(job, address, processes, index):
     js.configure(cores=1 if processes == "1" else 2, cache=False)
     jax.config.update("jax_enable_x64", True)
     if processes != "1":
-        jax.distributed.initialize(address, int(processes), int(index), coordinator_bind_address=address)
+        jax.distributed.initialize(
+            address, int(processes), int(index), coordinator_bind_address=address
+        )
     print(json.dumps([jax.device_count(), JOBS[job](js.load_aircraft("tourer")).tolist()]))
 
 
@@ -75,6 +77,6 @@ if __name__ == "__main__" and sys.argv[1:2] == ["--worker"]:
 elif __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:
         (_, alone), *spread = compared(name)
-        for devices, result in spread:
+        for _, result in spread:
             np.testing.assert_allclose(result, alone, rtol=1e-6, atol=1e-9)
-        print(f"{name}: {devices} devices in two processes match one device")
+        print(f"{name}: {spread[0][0]} devices in two processes match one device")

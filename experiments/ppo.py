@@ -22,21 +22,21 @@ import jaxsim.envs
 from jaxsim import learn
 
 CASES, UNSEEN_SEED = 512, 12345
-PPO_SETTINGS = {"learning_rate": 1e-3, "log_std_init": -2.0, "gamma": 0.97}
+PPO_SETTINGS = {"learning_rate": 1e-3, "log_std_init": -1.0, "gamma": 0.97}
 
 
 class ForBaselines(VecEnv):
     """Its reward is minus the cost, which suits PPO's normalising better than the task's own."""
 
-    get_attr, set_attr = DummyVecEnv.get_attr, DummyVecEnv.set_attr
+    set_attr = DummyVecEnv.set_attr
     env_method, env_is_wrapped = DummyVecEnv.env_method, DummyVecEnv.env_is_wrapped
 
     def __init__(self, env, gamma):
         self.env, self.horizon = env, 1 / (1 - gamma)
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
-    def _get_target_envs(self, indices):
-        return [self.env]
+    def get_attr(self, name, indices=None):
+        return [getattr(self.env, name)] * self.num_envs
 
     def reset(self):
         return self.env.reset(seed=0)[0]

@@ -37,7 +37,7 @@ optimiser = optax.sgd(optax.cosine_decay_schedule(0.1, UPDATES, 0.02))
 
 
 def search(loss):
-    """Along the edge of defeat: toward more bank if the pilot holds, and toward less mass if not."""
+    """Along the edge of defeat: toward more bank if the pilot holds, toward less mass if not."""
 
     def step(carry, _):
         loss, state, best = carry

@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
+from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError, require_within
 from jaxsim.files.aircraft_file import load_aircraft
 from jaxsim.flight.batch import Batch, map_batch
@@ -31,29 +32,29 @@ class _Packed:
         if task is not None and (options or aircraft is not None):
             raise InputError("give a task, or the aircraft and options to make one, not both")
         if task is None:
-            named = aircraft or "f16"
-            own = named if hasattr(named, "aerodynamics") else load_aircraft(named)
-            task = make_task(own, **options)
+            if not isinstance(aircraft, Aircraft):
+                aircraft = load_aircraft(aircraft or "f16")
+            task = make_task(aircraft, **options)
         self.task = task
         episode, observation = jax.eval_shape(task.reset, jax.random.key(0))
-        self.cases, self.episodes = Packing(episode.case), Packing(episode._replace(case=None))
+        self.cases, self.episodes = Packing(episode.case), Packing(episode[1:])
         self.observations = Box(-MOST_OBSERVED, MOST_OBSERVED, observation.shape, np.float32)
         self.actions = Box(-1, 1, (len(task.cockpit.action_names),), np.float32)
 
     def episode(self, case: Any, state: Any) -> Episode:
-        return self.episodes.unpack(state)._replace(case=self.cases.unpack(case))
+        return Episode(self.cases.unpack(case), *self.episodes.unpack(state))
 
     def reset(self, seed: jax.Array) -> tuple[Any, Any, jax.Array]:
         episode, observation = self.task.reset(jax.random.wrap_key_data(seed))
         results = jnp.concatenate([jnp.zeros(_RESULTS), observation]).astype(jnp.float32)
-        state = self.episodes.pack(episode._replace(case=None))
+        state = self.episodes.pack(episode[1:])
         return self.cases.pack(episode.case), state, results
 
     def step(self, case: Any, state: Any, action: jax.Array) -> tuple[Any, jax.Array]:
         episode, outcome = self.task.step(self.episode(case, state), action.astype(float))
         numbers = jnp.array([*outcome[1:5], outcome.channels["tracking_error"]])
         results = jnp.concatenate([numbers, outcome.observation]).astype(jnp.float32)
-        return self.episodes.pack(episode._replace(case=None)), results
+        return self.episodes.pack(episode[1:]), results
 
     def step_alone(self, case: Any, state: Any, action: jax.Array) -> tuple[Any, jax.Array]:
         """`step` as one kernel, which JAX 0.10 makes only of a loop.

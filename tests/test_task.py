@@ -56,7 +56,9 @@ def test_an_episode_is_the_flight_that_rollout_flies(tourer, task, env):
         tourer,
         first.state._replace(time=1e-30),  # not 0, so that it too starts in still air
         task.cockpit.controls(first.proposed, action.astype(float)),
-        events=js.make_events(tourer, [failure_event(0.2, "rudder", "jam", jam_position_rad=angle)]),
+        events=js.make_events(
+            tourer, [failure_event(0.2, "rudder", "jam", jam_position_rad=angle)]
+        ),
         environment=task.environment(first.case),
         steps=50,
     )

@@ -43,7 +43,11 @@ def test_training_learns_and_resumes_to_the_same_policy(cli, monkeypatch):
     assert "Learning curve" in cli(*command).out
     assert saved == [50, 100, 150, 200]
     assert Path("parts.json").read_bytes() == Path("whole.json").read_bytes()
-    assert sorted(path.name for path in Path().iterdir()) == ["curve.png", "parts.json", "whole.json"]
+    assert sorted(path.name for path in Path().iterdir()) == [
+        "curve.png",
+        "parts.json",
+        "whole.json",
+    ]
 
 
 def test_a_policy_is_saved_exactly_and_read_as_windows_saves_it(tmp_path):

@@ -4,10 +4,10 @@ import dataclasses
 import hashlib
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
+from numpy.lib.format import read_array
 
 from jaxsim.checks import InputError
 from jaxsim.files.writing import staged
@@ -22,7 +22,7 @@ def run_mark(task: Task, recipe: Recipe) -> np.ndarray:
     names = [getattr(f, "__qualname__", "") for f in (task.base, task.events, task.cost)]
     words = (recipe, dataclasses.astuple(task.cockpit), task.steps, task.substeps, names)
     digest = hashlib.sha256(repr(words).encode())
-    air = task.air.turbulence and task.air.turbulence._replace(key=None)
+    air = task.air.turbulence and task.air.turbulence[1:]
     numbers = (task.aircraft, air, task.turbulent_share, task.noise, task.lost_cost)
     for leaf in jax.tree.leaves(numbers):
         digest.update(np.asarray(leaf, np.float32).tobytes())
@@ -44,10 +44,12 @@ def read_checkpoint(path: Path, mark: np.ndarray, like: Progress) -> Progress:
         "repeat that run's settings to resume it, or delete the file to start anew"
     )
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > most:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > most:
                 raise other_run
-            arrays: list[Any] = [np.asarray(archive[name]) for name in archive.files]
+            arrays = [
+                read_array(archive.open(name), allow_pickle=False) for name in archive.namelist()
+            ]
     except InputError:
         raise
     except (zipfile.BadZipFile, ValueError, EOFError) as error:

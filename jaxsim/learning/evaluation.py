@@ -18,6 +18,7 @@ from jaxsim.learning.policy import Network, Policy
 from jaxsim.learning.recover import Base, base_named, starts_of
 from jaxsim.learning.task import Episode, Task
 from jaxsim.learning.training import Recipe, untrained
+from jaxsim.math.scalars import Scalar
 
 MOST_CASES = 1_000_000
 
@@ -55,19 +56,17 @@ class Scores(NamedTuple):
         }
 
 
-def _episode(task: Task, network: Network, key: jax.Array) -> tuple[Episode, jax.Array, jax.Array]:
-    first, observation = task.reset(key)
-
+def _episode(task: Task, network: Network, key: jax.Array) -> tuple[Episode, Scalar, Scalar]:
     def act(carry: Any, _: None) -> tuple[Any, None]:
         episode, observation, memory, squares, cost = carry
         action, memory = network(observation, memory)
-        episode, outcome = task.step(episode._replace(case=first.case), action)
+        episode, outcome = task.step(episode, action)
         sums = (squares + outcome.channels["tracking_error"] ** 2, cost + outcome.cost)
-        return (episode._replace(case=None), outcome.observation, memory, *sums), None
+        return (episode, outcome.observation, memory, *sums), None
 
-    carry = (first._replace(case=None), observation, jnp.zeros(network.width), 0.0, 0.0)
+    carry = (*task.reset(key), jnp.zeros(network.width), 0.0, 0.0)
     last, _, _, squares, cost = lax.scan(act, carry, length=task.steps)[0]
-    return last._replace(case=first.case), jnp.sqrt(squares / task.steps), cost / task.steps
+    return last, jnp.sqrt(squares / task.steps), cost / task.steps
 
 
 @jax.jit

@@ -42,7 +42,7 @@ class Network(eqx.Module):
 
     @property
     def width(self) -> int:
-        return self.encoder.out_features
+        return len(self.encoder.weight)
 
     def __call__(self, observation: jax.Array, memory: jax.Array) -> tuple[jax.Array, jax.Array]:
         features = jax.nn.silu(self.encoder(jnp.concatenate([observation, memory])))

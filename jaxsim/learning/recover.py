@@ -18,7 +18,7 @@ from jaxsim.checks import InputError, require_known, require_within
 from jaxsim.control.autopilot import make_autopilot
 from jaxsim.flight.batch import on_host
 from jaxsim.flight.channels import Channels, observe
-from jaxsim.flight.commands import Pilot, ask_pilot, first_memory
+from jaxsim.flight.commands import ask_pilot, first_memory
 from jaxsim.flight.rollout import MOST_STEPS, require_stable_step
 from jaxsim.flight.sensors import _TYPICAL_NOISE, Sensors
 from jaxsim.learning.cockpit import Cockpit, commanded_surfaces
@@ -31,7 +31,7 @@ from jaxsim.physics.environment import make_environment
 _STARTS = 128
 _CLIMB_NOISE = 0.1  # m/s
 
-Base = Callable[[Aircraft, Trim], Pilot]
+Base = Callable[[Aircraft, Trim], Any]  # it makes a pilot
 
 
 class HandsOff(eqx.Module):

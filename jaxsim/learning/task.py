@@ -25,6 +25,7 @@ from jaxsim.physics.condition import Condition, condition_of
 from jaxsim.physics.controls import Controls
 from jaxsim.physics.dynamics import Dynamics
 from jaxsim.physics.environment import Environment
+from jaxsim.physics.wind import Turbulence
 
 MOST_ALTITUDE_ERROR = 500.0  # m
 _LANES = 16  # a vector of draws is several times quicker if it fills whole registers
@@ -133,8 +134,8 @@ class Task(eqx.Module):
     def environment(self, case: Case) -> Environment:
         if self.air.turbulence is None:
             return self.air
-        scaled = jax.tree.map(lambda x: x * case.turbulent, self.air.turbulence._replace(key=None))
-        turbulence = scaled._replace(key=jax.random.wrap_key_data(case.air_seed))
+        scaled = jax.tree.map(lambda size: size * case.turbulent, self.air.turbulence[1:])
+        turbulence = Turbulence(jax.random.wrap_key_data(case.air_seed), *scaled)
         return dataclasses.replace(self.air, turbulence=turbulence)
 
     def _draw(self, key: jax.Array) -> tuple[Case, Start]:

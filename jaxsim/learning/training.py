@@ -54,7 +54,7 @@ class Progress(NamedTuple):
     """All that training needs to go on."""
 
     updates: Scalar  # done so far
-    costs: jax.Array  # (recipe.updates,) the mean cost of a step in each
+    costs: Any  # (recipe.updates,) the mean cost of a step in each
     network: Network
     optimiser: Any
     fleet: Flyer
@@ -88,22 +88,19 @@ _gradient_clipped.defvjp(lambda action: (action, None), _clip)
 
 
 def _window(task: Task, network: Network, length: int, flyer: Flyer) -> tuple[Flyer, Scalar]:
-    case = flyer.episode.case
+    @jax.checkpoint
+    def flown(episode: Episode, action: jax.Array) -> Any:
+        episode, outcome = task.step(episode, action)
+        return episode[1:], outcome.observation, outcome.cost
 
     def act(flyer: Flyer, _: None) -> tuple[Flyer, Scalar]:
         action, memory = network(flyer.observation, flyer.memory)
+        changed, observation, cost = flown(flyer.episode, _gradient_clipped(action))
+        # The case goes around the checkpoint, so that the scan sees that it is constant.
+        return Flyer(Episode(flyer.episode.case, *changed), observation, memory), cost
 
-        @jax.checkpoint
-        def flown(episode: Episode, action: jax.Array) -> Any:
-            episode, outcome = task.step(episode._replace(case=case), action)
-            return episode._replace(case=None), outcome.observation, outcome.cost
-
-        episode, observation, cost = flown(flyer.episode, _gradient_clipped(action))
-        return Flyer(episode, observation, memory), cost
-
-    flyer = flyer._replace(episode=flyer.episode._replace(case=None))
     flyer, costs = lax.scan(act, flyer, length=length)
-    return flyer._replace(episode=flyer.episode._replace(case=case)), costs.sum()
+    return flyer, costs.sum()
 
 
 def untrained(task: Task, recipe: Recipe) -> Network:
