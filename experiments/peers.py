@@ -13,13 +13,16 @@ DT = 0.01
 # name: aircraft, steps, whether differentiated
 JOBS = {
     "one aircraft": (1, 2000, False),
-    "batch of 4,096": (4096, 500, False),
+    "batch of 7": (7, 2000, False),
+    "batch of 1,001": (1001, 500, False),
+    "batch of 10,000": (10_000, 200, False),
+    "batch of 100,000": (100_000, 50, False),
     "gradient of one flight": (1, 1000, True),
     "gradient of a batch of 256": (256, 500, True),
 }
 
 
-def best_seconds(call, repeats=7):
+def best_seconds(call, repeats=5):
     def timed():
         start = time.perf_counter()
         jax.block_until_ready(call())
@@ -57,6 +60,7 @@ def jax_f16(count, steps, differentiated):
         jnp.asarray(F16.trim_state(), float),
     )
     if count > 1:
+        count += -count % jax.device_count()
         mesh, split = Mesh(np.array(jax.devices()), "batch"), PartitionSpec("batch")
         job = jax.shard_map(
             jax.vmap(job), mesh=mesh, in_specs=split, out_specs=split, check_vma=False
@@ -90,6 +94,25 @@ def jsbsim_steps(steps=5000):
     model = _jsbsim_f16()
     _jsbsim_trim(model, 150)
     return steps / best_seconds(lambda: all(model.run() for _ in range(steps)), 3)
+
+
+def jsbsim_environment(observations, substeps, actions=200):
+    """Actions per second, each setting four controls and reading as many numbers as ours."""
+    model = _jsbsim_f16()
+    _jsbsim_trim(model, 150)
+    catalogue = (line.split()[0] for line in model.get_property_catalog())
+    names = [name for name in catalogue if name.startswith(("velocities/", "attitude/"))]
+    controls = [f"fcs/{name}-cmd-norm" for name in ("aileron", "elevator", "rudder", "throttle")]
+    action, observed = {name: model[name] for name in controls}, names[:observations]
+
+    def step():
+        for name, value in action.items():
+            model[name] = value
+        for _ in range(substeps):
+            model.run()
+        return np.array([model[name] for name in observed])
+
+    return actions / best_seconds(lambda: len([step() for _ in range(actions)]))
 
 
 def jsbsim_trims(count=100):

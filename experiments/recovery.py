@@ -25,7 +25,7 @@ def trained(folder, seed):
 
 def figures(scores):
     calm, undamaged = ~scores.turbulent, ~scores.damaged
-    return scores.summary() | {
+    return scores.figures() | {
         "median_error_calm_undamaged": np.median(scores.tracking_error[calm & undamaged]),
         "ninth_decile_error_calm": np.quantile(scores.tracking_error[calm], 0.9, method="higher"),
     }

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,17 +18,34 @@ from jaxsim.learning.policy import Likeness, Policy
 from jaxsim.learning.recover import make_task, tracking_cost
 from jaxsim.learning.task import Task
 from jaxsim.learning.training import Progress, Recipe, begin, coarsened, trained_until
+from jaxsim.summary import Summarised, Summary, Table
 
 __all__ = ["evaluate", "load_policy", "make_task", "save_policy", "tracking_cost", "train"]
 
 _ACTIONS_BETWEEN_REPORTS = 500_000  # a few seconds' work
 
 
-class Training(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class Training(Summarised):
     policy: Policy
     costs: np.ndarray  # the mean cost of a step, in each update so far
     steps: np.ndarray  # the actions simulated by the end of each
     updates: int  # in the whole run
+
+    def curve(self) -> Table:
+        """The mean cost in each tenth of the updates so far."""
+        parts = np.array_split(np.arange(len(self.costs)), min(10, len(self.costs)))
+        rows = [(part[-1] + 1, self.steps[part[-1]], self.costs[part].mean()) for part in parts]
+        return Table("Learning curve", ("updates", "steps", "cost"), rows)
+
+    def summary(self) -> Summary:
+        return [self.curve()]
+
+    def plot(self) -> Any:
+        """The learning curve, as a matplotlib figure."""
+        from jaxsim.files.learning_plots import learning_figure  # slow to import
+
+        return learning_figure(self.steps, self.costs)
 
 
 def _so_far(task: Task, recipe: Recipe, progress: Progress) -> Training:

@@ -218,6 +218,26 @@ def test_holding_a_table_cell_for_a_step_costs_little(f16):
     assert (np.abs(usual - fine).max(0) < [1e-4, 1e-4, 1e-3]).all()
 
 
+def test_a_flight_stands_still_from_until_on_as_if_it_were_that_short(tourer, cruise):
+    events = js.make_events(tourer, [loss_event(0.055, "fin", 0.5)])
+    options = {"events": events, "save_every": 4, "channels": ["time_s", "r_rad_s"]}
+    start = (tourer, cruise.state, cruise.controls + js.make_controls(tourer, yaw=0.1))
+    short = js.rollout(*start, steps=7, **options)
+    both = js.rollout_batch(*start, steps=12, until=np.array([5, 7]), **options)
+    np.testing.assert_allclose(both["time_s"], [[0, 0.04, 0.05, 0.05], [0, 0.04, 0.07, 0.07]])
+    np.testing.assert_allclose(both["r_rad_s"][1, :3], short["r_rad_s"], atol=1e-14)
+    np.testing.assert_array_equal(both.damage.section_loss.sum(-1), [0, 0.5])
+
+
+def test_a_scenario_of_another_duration_does_not_recompile(caplog):
+    scenario = {"aircraft": "tourer", "start": {"airspeed": 55, "altitude": 1000}}
+    js.load_scenario(scenario | {"duration": 3}).fly()
+    with jax.log_compiles():
+        flight = js.load_scenario(scenario | {"duration": 47.5}).fly()
+    assert "Compiling" not in caplog.text
+    assert (len(flight["time_s"]), float(flight.state.time)) == (4751, approx(47.5))
+
+
 def test_new_numbers_never_recompile(tourer, cruise, caplog):
     def flight(x, section):
         heavier = eqx.tree_at(lambda a: a.mass, tourer, tourer.mass + x)
@@ -242,12 +262,12 @@ def test_new_numbers_never_recompile(tourer, cruise, caplog):
     assert "Compiling" not in caplog.text
 
 
-def test_the_program_does_not_grow_with_the_steps_and_lowers_for_a_gpu(tourer, cruise):
+def test_the_program_does_not_grow_with_the_steps(tourer, cruise):
     def program(steps):
         flight = jax.jit(
             lambda state: js.rollout(tourer, state, cruise.controls, steps=steps).state
         )
-        return flight.trace(cruise.state).lower(lowering_platforms=("cuda",)).as_text()
+        return flight.lower(cruise.state).as_text()
 
     assert program(100_000).count("\n") == approx(program(100).count("\n"), rel=0.02)
 

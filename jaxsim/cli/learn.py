@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import jax
-import numpy as np
 import typer
 
 from jaxsim.checks import InputError
@@ -14,8 +13,6 @@ from jaxsim.cli.printing import print_json, print_table
 from jaxsim.cli.progress import progress_bar
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.writing import staged
-
-_CURVE_ROWS = 10
 
 
 def _of_task(help_text: str, **more: Any) -> Any:
@@ -57,7 +54,6 @@ def train(
     """Train a recovery policy. After an interruption, the same command resumes."""
     from jaxsim import learn  # slow to import
     from jaxsim.files import plots, policy_file
-    from jaxsim.files.learning_plots import learning_figure
     from jaxsim.learning.training import Recipe
 
     started, checkpoint = time.perf_counter(), out.with_name(f"{out.name}.checkpoint")
@@ -81,12 +77,10 @@ def train(
         assert draft is not None
         policy_file.write_policy(draft, run.policy)
         if plot_draft:
-            learning_figure(run.steps, run.costs).savefig(plot_draft)
+            run.plot().savefig(plot_draft)
     checkpoint.unlink(missing_ok=True)
 
-    parts = np.array_split(np.arange(run.updates), min(_CURVE_ROWS, run.updates))
-    curve = [(part[-1] + 1, run.steps[part[-1]], run.costs[part].mean()) for part in parts]
-    header, seconds = ("updates", "steps", "cost"), time.perf_counter() - started
+    (title, header, curve), seconds = run.curve(), time.perf_counter() - started
     written = [str(path) for path in (out, plot) if path is not None]
     if as_json:
         rows = [dict(zip(header, row, strict=True)) for row in curve]
@@ -94,7 +88,7 @@ def train(
         return
     most = max(max(cost for *_, cost in curve), 1e-9)
     bars = [(*row, f"{'█' * round(30 * row[2] / most):<30}") for row in curve]
-    print_table(f"Learning curve ({seconds:.0f} s)", (*header, ""), bars)
+    print_table(f"{title} ({seconds:.0f} s)", (*header, ""), bars)
     print("Wrote", ", ".join(written))
 
 
@@ -134,7 +128,7 @@ def evaluate(
     with progress_bar("Flying") as show:
         task, results = learn.make_task(model, **options), {}
         for name, pilot in loaded.items():
-            results[name] = learn.evaluate(task, pilot, cases=cases, seed=seed).summary()
+            results[name] = learn.evaluate(task, pilot, cases=cases, seed=seed).figures()
             show(len(results) / len(loaded))
     if as_json:
         print_json({"cases": cases, "seed": seed, "pilots": results})

@@ -1,6 +1,7 @@
 """The commands, and their exit statuses: 2 for bad input, 1 for a trim that does not exist."""
 
 import io
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -44,5 +45,6 @@ def run(arguments: Sequence[str] | None = None) -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no α
         sys.stdout.reconfigure(errors="replace")
+    gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
     configure()
     run()

@@ -1,11 +1,12 @@
 """The learning curve."""
 
 import numpy as np
-from matplotlib.figure import Figure
+
+from jaxsim.files.plots import Picture
 
 
-def learning_figure(steps: np.ndarray, costs: np.ndarray) -> Figure:
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
+def learning_figure(steps: np.ndarray, costs: np.ndarray) -> Picture:
+    figure = Picture(figsize=(8, 4.5), layout="constrained")
     axes, span = figure.subplots(), max(len(costs) // 40, 1)
     axes.plot(steps, costs, color="0.8", linewidth=0.6, label="each update")
     smooth = (np.convolve(values, np.ones(span) / span, "valid") for values in (steps, costs))

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,6 +34,7 @@ from jaxsim.physics.controls import Controls, make_controls
 from jaxsim.physics.environment import Environment, make_environment
 
 PRESETS = GEOMETRY / "scenarios"
+_LEAST_ROOM = 8192  # steps
 
 
 class StartEntry(Schema):
@@ -140,17 +141,27 @@ class Scenario:
         return point
 
     def fly(self) -> Flight:
-        return rollout(
+        # Room for a power of two, so that another duration seldom compiles anew.
+        room = min(max(_LEAST_ROOM, 1 << (self.steps - 1).bit_length()), MOST_STEPS)
+        excitation = jax.tree.map(
+            lambda x: np.pad(x, (0, room - self.steps), "edge") if np.ndim(x) else x,
+            self.excitation,
+        )
+        flight = rollout(
             self.aircraft,
             *self.start(),
-            steps=self.steps,
+            steps=room,
+            until=self.steps,
             dt=self.settings.dt,
             events=self.events,
             environment=self.environment,
-            excitation=self.excitation,
+            excitation=excitation,
             integrator=self.settings.integrator,
             save_every=self.settings.save_every,
         )
+        count = math.ceil(self.steps / self.settings.save_every) + 1
+        samples = tuple(np.asarray(channel)[:count] for channel in flight.samples)
+        return replace(flight, samples=jax.device_put(samples))
 
     def log(self, flight: Flight) -> dict[str, jax.Array]:
         """What the scenario's sensors record of the flight."""

@@ -59,6 +59,7 @@ class Inputs(NamedTuple):
     events: Events
     environment: Environment
     memory: Any
+    until: Scalar | None  # the step at which to stop, if before the plan's last
 
 
 class _Sample(NamedTuple):
@@ -82,6 +83,7 @@ class _Loop(NamedTuple):
     conditions: Rows
     cuts: Rows  # per segment: the step and phase at which it ends
     dt: Scalar
+    steps: Scalar
     plan: Plan
 
     def dynamics(self, state: State, segment: Scalar) -> Dynamics:
@@ -105,7 +107,7 @@ class _Loop(NamedTuple):
         (state, memory), (index, series) = carry.now, inputs
         step = index - carry.segment
         cut_step, cut_phase = self.cuts[carry.segment]
-        is_cut, wanted = step == cut_step, step < self.plan.steps
+        is_cut, wanted = step == cut_step, step < self.steps
         end = jnp.where(is_cut, cut_phase, 1)
         dynamics = self.dynamics(state, carry.segment)
 
@@ -234,12 +236,14 @@ def fly(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, inputs: Inputs) 
     longest = INTEGRATORS[plan.integrator].stability_limit
     rates = decay_rates(aircraft.surfaces, aircraft.engines)
     stable = jnp.array([dt * rate < longest for _, rate in rates]).all()
-    state, scripted, damage, events, environment, memory = _checked_start(inputs, stable)
-    timeline = make_timeline(damage, events, state.time, dt, plan.steps)
+    state, scripted, damage, events, environment, memory, until = _checked_start(inputs, stable)
+    steps = plan.steps if until is None else jnp.clip(until, 0, plan.steps).astype(jnp.int32)
+    timeline = make_timeline(damage, events, state.time, dt, steps)
     conditions = lax.map(lambda each: condition_of(aircraft, each), timeline.damages)
     cuts = (jnp.append(timeline.steps, -1), jnp.append(timeline.phases, 0))
     commands = Commands(pilot, scripted)
-    loop = _Loop(aircraft, environment, commands, timeline, Rows(conditions), Rows(cuts), dt, plan)
+    rows = (Rows(conditions), Rows(cuts))
+    loop = _Loop(aircraft, environment, commands, timeline, *rows, dt, steps, plan)
 
     dynamics = loop.dynamics(state, timeline.segment_at(state.time))
     fresh = stirred(dynamics, state, 0, _FAR_ENOUGH_TO_FORGET)
@@ -250,7 +254,7 @@ def fly(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, inputs: Inputs) 
     memory = in_working_precision(jax.tree.map(jnp.asarray, memory))
 
     samples, (state, memory) = loop.run(_Sample(state, memory))
-    saved = jnp.asarray(plan.saved_steps)
+    saved = jnp.minimum(plan.saved_steps, steps)
     channels = jax.vmap(loop.channels)(samples, saved, commands.series_at(saved))
     segment = timeline.segment_at(state.time)
     return Flight(

@@ -84,6 +84,7 @@ def _gathered(
     environment: Environment | None,
     excitation: Controls | None,
     memory: Any,
+    until: Scalar | None,
 ) -> tuple[Pilot | None, Inputs]:
     require_state(aircraft, state)
     if events is None:
@@ -98,7 +99,10 @@ def _gathered(
         require_controls(aircraft, each)
     state = state._replace(**as_floats(state.motion)._asdict(), time=as_floats(state.time))
     damage, environment = damage_or_intact(aircraft, damage), environment or Environment()
-    return pilot, Inputs(state, as_floats(scripted), damage, events, environment, memory)
+    if until is not None:
+        require_within("until", until, 0, MOST_STEPS, "it counts steps")
+    scripted, until = as_floats((scripted, until))
+    return pilot, Inputs(state, scripted, damage, events, environment, memory, until)
 
 
 def _batch_axes(aircraft: Aircraft, inputs: Inputs) -> Inputs:
@@ -112,6 +116,7 @@ def _batch_axes(aircraft: Aircraft, inputs: Inputs) -> Inputs:
         events=Events(extra_axes(events.time, 1), *updates),
         environment=dataclasses.replace(extra_axes(world), gusts=extra_axes(world.gusts, 1)),
         memory=jax.tree.map(lambda _: 1, inputs.memory),
+        until=extra_axes(inputs.until),
     )
 
 
@@ -152,6 +157,7 @@ def rollout(
     environment: Environment | None = None,
     excitation: Controls | None = None,
     memory: Any = None,
+    until: Scalar | None = None,
     integrator: str = "rk4",
     save_every: int = 1,
     channels: Sequence[str] | None = None,
@@ -160,12 +166,13 @@ def rollout(
 
     `controls` are constant, a time series (any of their numbers an array with one entry a step)
     or a pilot; `excitation` is added to them. To fly on, pass the result's `state`, `damage` and
-    `memory` with the same events.
+    `memory` with the same events. The flight stands still from step `until` on, which unlike
+    `steps` may be traced.
     """
     require_stable_step(aircraft, dt, integrator)
     plan = _plan(steps, save_every, integrator, channels, batch=1)
     pilot, inputs = _gathered(
-        aircraft, state, controls, damage, events, environment, excitation, memory
+        aircraft, state, controls, damage, events, environment, excitation, memory, until
     )
     _require_one_aircraft(aircraft, inputs)
     _require_series(inputs.controls, steps, batch_axes=0)
@@ -185,6 +192,7 @@ def rollout_batch(
     environment: Environment | None = None,
     excitation: Controls | None = None,
     memory: Any = None,
+    until: Scalar | None = None,
     integrator: str = "rk4",
     save_every: int = 1,
     channels: Sequence[str] | None = None,
@@ -196,7 +204,7 @@ def rollout_batch(
     """
     require_stable_step(aircraft, dt, integrator)
     pilot, inputs = _gathered(
-        aircraft, state, controls, damage, events, environment, excitation, memory
+        aircraft, state, controls, damage, events, environment, excitation, memory, until
     )
     batch = split_batch(inputs._asdict(), _batch_axes(aircraft, inputs)._asdict())
     plan = _plan(steps, save_every, integrator, channels, batch.size)

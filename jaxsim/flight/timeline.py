@@ -46,7 +46,9 @@ class Timeline(NamedTuple):
         return interval - (cuts < interval[:, None]).sum(-1)
 
 
-def make_timeline(damage: Damage, events: Events, time: Scalar, dt: Scalar, steps: int) -> Timeline:
+def make_timeline(
+    damage: Damage, events: Events, time: Scalar, dt: Scalar, steps: Scalar
+) -> Timeline:
     start, position = in_steps(time, dt), in_steps(events.time, dt)
     # Compared as times, the way the clock is kept, so that a resumed flight fires each event once.
     times = position * dt

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,11 +19,13 @@ from jaxsim.learning.recover import Base, base_named, starts_of
 from jaxsim.learning.task import Episode, Task
 from jaxsim.learning.training import Recipe, untrained
 from jaxsim.math.scalars import Scalar
+from jaxsim.summary import Summarised, Summary, Table
 
 MOST_CASES = 1_000_000
 
 
-class Scores(NamedTuple):
+@dataclasses.dataclass(frozen=True, repr=False)
+class Scores(Summarised):
     """One entry a case."""
 
     survived: np.ndarray
@@ -33,7 +35,11 @@ class Scores(NamedTuple):
     damaged: np.ndarray
     trim_exists: np.ndarray  # for the final damage, at the target airspeed and altitude
 
-    def summary(self) -> dict[str, float]:
+    def summary(self) -> Summary:
+        rows = [(name.replace("_", " "), value) for name, value in self.figures().items()]
+        return [Table(f"{len(self.cost)} cases", ("", "value"), rows)]
+
+    def figures(self) -> dict[str, float]:
         """NaN where there is no such case."""
 
         def of(statistic: Callable[..., Any], values: np.ndarray, chosen: Any = ...) -> float:

@@ -12,7 +12,7 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.trim import Trim
 from jaxsim.arguments import checked
-from jaxsim.checks import InputError, is_traced, require_within
+from jaxsim.checks import InputError, is_traced, printable, require_within
 from jaxsim.flight.channels import Channels, observe
 from jaxsim.flight.commands import Pilot, first_memory
 from jaxsim.learning.cockpit import Cockpit, Target, commanded_surfaces
@@ -20,6 +20,7 @@ from jaxsim.learning.recover import Base
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import in_working_precision
 from jaxsim.physics.controls import Controls
+from jaxsim.summary import Summarised, Summary, Table
 
 _OUTPUT_GAIN = 0.3
 _MOST_SIZE_CHANGE = 0.25
@@ -68,7 +69,7 @@ class Likeness(NamedTuple):
         return Likeness(aircraft.name, aircraft.sections.names, *sizes)
 
 
-class Policy(eqx.Module):
+class Policy(Summarised, eqx.Module):
     """`policy(observation, memory)` gives an action and the next memory."""
 
     network: Network
@@ -83,6 +84,17 @@ class Policy(eqx.Module):
 
     def __call__(self, observation: jax.Array, memory: jax.Array) -> tuple[jax.Array, jax.Array]:
         return self.network(observation, memory)
+
+    def summary(self) -> Summary:
+        cockpit = self.cockpit
+        rows = [
+            ("airspeed, m/s", np.array(cockpit.airspeeds)),
+            ("altitude, m", np.array(cockpit.altitudes)),
+            ("acts every, s", cockpit.interval),
+            ("observations", len(self.observations)),
+            ("actions", list(cockpit.action_names)),
+        ]
+        return [Table(f"Policy for {self.aircraft.name}", ("", ""), rows), printable(self.origin)]
 
     def require_fit(self, aircraft: Aircraft) -> None:
         """Another aircraft fits if it has the same parts, and nearly the same size."""

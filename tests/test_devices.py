@@ -1,0 +1,45 @@
+"""Other hardware than this: several processes, and a GPU."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+
+import jaxsim as js
+from experiments import distributed
+from tests.helpers import loss_event
+
+
+def test_two_processes_fly_what_one_device_flies():
+    (devices, alone), *spread = distributed.compared("flights")
+    assert [devices, *(count for count, _ in spread)] == [1, 4, 4]
+    assert np.ptp(alone) > 0.05
+    for _, result in spread:
+        np.testing.assert_allclose(result, alone, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["f16", "trainer"])
+def test_a_gpu_gets_the_whole_batch_in_float32_with_nothing_meant_for_a_cpu(name, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax, "device_count", lambda: 1)
+    with jax.enable_x64(False):
+        aircraft = js.load_aircraft(name)
+
+        def flights(loss):
+            return js.rollout_batch(
+                aircraft,
+                js.make_state(aircraft, airspeed=100.0, altitude=1000.0),
+                js.make_controls(aircraft),
+                events=js.make_events(aircraft, [loss_event(1, aircraft.sections.names[0], loss)]),
+                environment=js.make_environment(turbulence="light", key=jax.random.key(0)),
+                steps=1000,
+                save_every=1000,
+            )
+
+        traced = jax.jit(flights).trace(jax.ShapeDtypeStruct((1_000_000,), np.float32))
+        program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert "tensor<1000000xf32>" in program
+    assert not re.search(r"f64|dot_general|callback|xla_cpu|optimization_barrier|<256x", program)
+    # Nothing is kept for each aircraft at each step.
+    assert not re.search(r"1000000x(1x)*100\dx", program)
