@@ -1,7 +1,7 @@
 """The commands, and their exit statuses: 2 for bad input, 1 for a trim that does not exist."""
 
-import io
 import gc
+import io
 import sys
 from collections.abc import Sequence
 

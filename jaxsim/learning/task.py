@@ -128,8 +128,11 @@ class Task(eqx.Module):
             state=state, steps=episode.steps + 1, action=action, lost=lost.astype(float)
         )
         episode, observation = task._observed(episode, truth, given)
-        over = (episode.steps >= task.steps) & ~lost
-        return episode, Outcome(observation, 1 - cost / task.lost_cost, lost, over, cost, truth)
+        over, reward = (
+            (episode.steps >= task.steps) & ~lost,
+            (task.lost_cost - cost) / task.lost_cost,
+        )
+        return episode, Outcome(observation, reward, lost, over, cost, truth)
 
     def environment(self, case: Case) -> Environment:
         if self.air.turbulence is None:
