@@ -22,7 +22,7 @@ import jaxsim.envs
 from jaxsim import learn
 
 CASES, UNSEEN_SEED = 512, 12345
-PPO_SETTINGS = {"learning_rate": 1e-3, "log_std_init": -1.0, "gamma": 0.97}
+PPO_SETTINGS = {"learning_rate": 3e-4, "log_std_init": -1.0, "gamma": 0.97}
 
 
 class ForBaselines(VecEnv):
@@ -92,8 +92,9 @@ def by_ppo(referee, budget, learning_rate, log_std_init, gamma):
         VecNormalize(ForBaselines(env, gamma), norm_obs=False, gamma=gamma),
         learning_rate=lambda _: learning_rate * max(1 - referee.seconds() / budget, 0.02),
         n_steps=64,
-        batch_size=2048,
+        batch_size=4096,
         n_epochs=4,
+        target_kl=0.02,
         gamma=gamma,
         policy_kwargs={"log_std_init": log_std_init},
         seed=0,

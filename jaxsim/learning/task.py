@@ -91,6 +91,9 @@ class Task(eqx.Module):
     steps: int = eqx.field(static=True)  # actions in an episode
     substeps: int = eqx.field(static=True)  # physics steps to an action
 
+    # By identity, so that `jax.jit(task.step)` works though a task holds arrays.
+    __hash__, __eq__ = object.__hash__, object.__eq__  # type: ignore[assignment]
+
     @property
     def dt(self) -> float:
         return self.cockpit.interval / self.substeps
@@ -128,10 +131,8 @@ class Task(eqx.Module):
             state=state, steps=episode.steps + 1, action=action, lost=lost.astype(float)
         )
         episode, observation = task._observed(episode, truth, given)
-        over, reward = (
-            (episode.steps >= task.steps) & ~lost,
-            (task.lost_cost - cost) / task.lost_cost,
-        )
+        over = (episode.steps >= task.steps) & ~lost
+        reward = (task.lost_cost - cost) / task.lost_cost
         return episode, Outcome(observation, reward, lost, over, cost, truth)
 
     def environment(self, case: Case) -> Environment:

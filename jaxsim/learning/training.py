@@ -33,7 +33,7 @@ class Recipe(Schema):
     updates: Annotated[int, Field(ge=1, le=10_000_000)] = 6000
     fleet: Annotated[int, Field(ge=1, le=1_000_000)] = 128  # aircraft flown in each update
     window: Annotated[int, Field(ge=1, le=1000)] = 60  # actions in each update
-    width: Annotated[int, Field(ge=1, le=1024)] = 64  # of the network's layers
+    width: Annotated[int, Field(ge=1, le=512)] = 64  # of the network's layers
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 8e-3
 
     def optimiser(self) -> optax.GradientTransformation:
