@@ -12,7 +12,6 @@ import numpy as np
 from jaxsim.arguments import checked
 from jaxsim.files.checkpoint import read_checkpoint, run_mark, write_checkpoint
 from jaxsim.files.policy_file import load_policy, save_policy
-from jaxsim.flight.batch import on_host
 from jaxsim.learning.evaluation import evaluate
 from jaxsim.learning.policy import Likeness, Policy
 from jaxsim.learning.recover import make_task, tracking_cost
@@ -86,7 +85,7 @@ def train(
     stride = -(-_ACTIONS_BETWEEN_REPORTS // (settings.fleet * settings.window))
     for done in range(int(progress.updates), settings.updates, stride):
         until = min(done + stride, settings.updates)
-        progress = on_host(trained_until(coarse, settings, progress, until))
+        progress = trained_until(coarse, settings, progress, until)
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(progress.network)):
             raise FloatingPointError("training went non-finite: check the cost, or learn slower")
         if path is not None and jax.process_index() == 0:

@@ -254,7 +254,8 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
     zeros = {name: np.zeros_like(field) for name, field in intact_fields(aircraft).items()}
 
     def stacked(rows: list[Any], shape: tuple[int, ...]) -> Any:
-        return xp.stack([xp.broadcast_to(r, batch + shape) for r in rows], len(batch))
+        whole = [xp.broadcast_to(r, batch + shape) for r in rows]
+        return jax.device_put(xp.stack(whole, len(batch)))  # one by one, to spare memory
 
     def as_damage(rows: list[dict[str, Any]]) -> Damage:
         fields = {k: stacked([r[k] for r in rows], zero.shape) for k, zero in zeros.items()}
@@ -263,4 +264,4 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
     masks = [[c._replace(value=float(c.replaces)) for c in changes] for changes in updates]
     replaces = as_damage([_applied(zeros, changes) for changes in masks])
     values = as_damage([_applied(zeros, changes) for changes in updates])
-    return jax.device_put(Events(stacked(times, ()), replaces, values))
+    return Events(stacked(times, ()), replaces, values)

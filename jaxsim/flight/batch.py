@@ -17,6 +17,7 @@ from jaxsim.checks import InputError
 from jaxsim.math.trees import row
 
 _CPU_TILE = 256
+_LARGE = 100_000  # aircraft on a device
 _LANES = 16  # float32 values in the widest CPU vector
 
 
@@ -40,6 +41,11 @@ def _layout(size: int, cpu_tile: int) -> tuple[int, int, int]:
     each = -(-size // devices)
     if jax.default_backend() != "cpu" or each < _LANES // 2:
         return devices, 1, each
+    # Padding copies every input and output, so a large batch takes a tile that divides it.
+    exact = [tile for tile in range(cpu_tile // 2, cpu_tile + 1) if each % tile == 0]
+    if exact and each > _LARGE:
+        tile = max(exact, key=lambda tile: (tile % _LANES == 0, tile))
+        return devices, each // tile, tile
     tiles = -(-each // cpu_tile)
     return devices, tiles, _LANES * -(-each // (tiles * _LANES))
 

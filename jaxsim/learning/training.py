@@ -117,22 +117,28 @@ def begin(task: Task, recipe: Recipe) -> Progress:
     return on_host(Progress(np.int32(0), costs, network, optimiser, fleet))
 
 
+def trained_until(task: Task, recipe: Recipe, progress: Progress, updates: int) -> Progress:
+    # The seed goes in as a number, so that another does not compile anew.
+    shape = recipe.model_copy(update={"seed": 0})
+    return on_host(_trained_until(task, shape, recipe.seed, progress, updates))
+
+
 @jax.jit(static_argnames="recipe")
-def trained_until(task: Task, recipe: Recipe, progress: Progress, updates: Scalar) -> Progress:
-    task = in_working_precision(task)
-    return lax.while_loop(
-        lambda now: now.updates < updates, lambda now: _updated(task, recipe, now), progress
-    )
+def _trained_until(
+    task: Task, recipe: Recipe, seed: Scalar, progress: Progress, updates: Scalar
+) -> Progress:
+    update = partial(_updated, in_working_precision(task), recipe, jax.random.key(seed))
+    return lax.while_loop(lambda now: now.updates < updates, update, progress)
 
 
-def _updated(task: Task, recipe: Recipe, progress: Progress) -> Progress:
+def _updated(task: Task, recipe: Recipe, key: jax.Array, progress: Progress) -> Progress:
     count, windows = progress.updates, -(-task.steps // recipe.window)
 
     def flown(network: Network, flyer: Flyer, index: Scalar) -> tuple[Flyer, Scalar]:
-        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(recipe.seed), count), index)
+        own_key = jax.random.fold_in(jax.random.fold_in(key, count), index)
         # In turns, so that every update meets every stage of an episode.
         due = (count == 0) | ((count + index) % windows == 0) | (flyer.episode.lost > 0)
-        flyer = select(due, _fresh(task, recipe.width, key), flyer)
+        flyer = select(due, _fresh(task, recipe.width, own_key), flyer)
         return _window(task, network, recipe.window, flyer)
 
     def mean_cost(network: Network) -> tuple[Scalar, Flyer]:
