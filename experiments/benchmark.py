@@ -254,14 +254,15 @@ def million(count=1_000_000):
 
     def fly(integrator):
         options = {"steps": steps, "save_every": steps, "integrator": integrator}
+        options |= {"channels": ["time_s"]}
         return js.rollout_batch(f16, point.state, point.controls, events=events, **options).state
 
     def rows():
         for name in ("rk4", "euler"):
             rate = count * steps / peers.best_seconds(lambda name=name: fly(name), 2)
-            yield name, rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            yield name, rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
-    table(("A million aircraft", "steps/s", "peak memory on the host, GiB"), rows())
+    table(("A million aircraft", "steps/s", "peak memory on the host, GB"), rows())
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, intact_fields
-from jaxsim.checks import InputError
+from jaxsim.checks import InputError, is_traced
 from jaxsim.math.trees import row
 
 _CPU_TILE = 256
@@ -50,6 +50,14 @@ def _layout(size: int, cpu_tile: int) -> tuple[int, int, int]:
     return devices, tiles, _LANES * -(-each // (tiles * _LANES))
 
 
+def _viewed(leaf: Any) -> Any:
+    """JAX shares a NumPy array out among CPU devices in place, and one of its own by copying."""
+    if is_traced(leaf) or not eqx.is_inexact_array(leaf) or not isinstance(leaf, jax.Array):
+        return leaf
+    in_one_piece = len(leaf.devices()) == 1 and jax.default_backend() == "cpu"
+    return np.asarray(leaf) if in_one_piece else leaf
+
+
 def split_batch(parts: Mapping[str, Any], axes: Mapping[str, Any]) -> Batch:
     """`axes` says, for each leaf of `parts`, how many axes it has beyond one aircraft's."""
     sizes: dict[int, str] = {}
@@ -64,7 +72,9 @@ def split_batch(parts: Mapping[str, Any], axes: Mapping[str, Any]) -> Batch:
         hint = " (a time series that all share has shape (1, steps))" * ("controls" in found)
         raise InputError(f"a batch needs one size, of 1 or more, but has {found}{hint}")
     size = next(iter(sizes), 1)
-    own = jax.tree.map(lambda x, extra: x if extra and len(x) == size else None, parts, axes)
+    own = jax.tree.map(
+        lambda x, extra: _viewed(x) if extra and len(x) == size else None, parts, axes
+    )
     shared = jax.tree.map(
         lambda x, extra: x if not extra else None if len(x) == size else x[0], parts, axes
     )
