@@ -22,7 +22,7 @@ import jaxsim.envs
 from jaxsim import learn
 
 CASES, UNSEEN_SEED = 512, 12345
-PPO_SETTINGS = {"learning_rate": 3e-4, "log_std_init": -1.0, "gamma": 0.97}
+GAMMA, LEARNING_RATE, LOG_STDS = 0.98, 5e-4, (-1.0, -3.0)
 
 
 class ForBaselines(VecEnv):
@@ -84,24 +84,25 @@ def by_gradient(referee, updates):
     referee.score(f"{updates} updates", run.steps[-1], jax.jit(jax.vmap(run.policy)), memory)
 
 
-def by_ppo(referee, budget, learning_rate, log_std_init, gamma):
+def by_ppo(referee, budget):
     referee.started = time.process_time()
     env = gymnasium.make_vec("jaxsim/Recover-v0", 512, dt=0.05)
     model = PPO(
         "MlpPolicy",
-        VecNormalize(ForBaselines(env, gamma), norm_obs=False, gamma=gamma),
-        learning_rate=lambda _: learning_rate * max(1 - referee.seconds() / budget, 0.02),
-        n_steps=64,
+        VecNormalize(ForBaselines(env, GAMMA), norm_obs=False, gamma=GAMMA),
+        learning_rate=lambda _: LEARNING_RATE * max(1 - referee.seconds() / budget, 0.02),
+        n_steps=128,
         batch_size=4096,
         n_epochs=4,
         target_kl=0.02,
-        gamma=gamma,
-        policy_kwargs={"log_std_init": log_std_init},
+        gamma=GAMMA,
         seed=0,
     )
-    for share in (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0):
+    for share in (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0):
         while referee.seconds() < share * budget:
-            model.learn(100_000, reset_num_timesteps=False)
+            # Left to learn its own noise, PPO's noiseless policy got worse as it went on.
+            model.policy.log_std.data[:] = np.interp(referee.seconds(), (0, budget / 2), LOG_STDS)
+            model.learn(1, reset_num_timesteps=False)
         referee.score("PPO", model.num_timesteps, lambda x, _: model.predict(x, deterministic=True))
 
 
@@ -111,6 +112,6 @@ if __name__ == "__main__":
     referee = Referee(learn.make_task(js.load_aircraft("f16")))
     print("| Learner | steps | seconds | mean cost | median error | lost |\n" + "|---" * 6 + "|")
     referee.score("autopilot", 0, lambda *_: (np.zeros(referee.env.action_space.shape), None))
-    by_ppo(referee, float(sys.argv[1]) if sys.argv[1:] else 3600.0, **PPO_SETTINGS)
+    by_ppo(referee, float(sys.argv[1]) if sys.argv[1:] else 3600.0)
     for updates in (100, 600):
         by_gradient(referee, updates)
