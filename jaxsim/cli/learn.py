@@ -87,7 +87,7 @@ def train(
         print_json({"recipe": dict(recipe), "seconds": seconds, "curve": rows, "written": written})
         return
     most = max(max(cost for *_, cost in curve), 1e-9)
-    bars = [(*row, f"{'█' * round(30 * row[2] / most):<30}") for row in curve]
+    bars = [(*row, ("█" * round(30 * row[2] / most)).ljust(30, "·")) for row in curve]
     print_table(f"{title} ({seconds:.0f} s)", (*header, ""), bars)
     print("Wrote", ", ".join(written))
 
