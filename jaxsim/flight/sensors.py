@@ -100,6 +100,12 @@ class Sensors(Schema):
         return rate
 
 
+def typical_noise(aircraft: Aircraft) -> dict[str, float]:
+    """By channel: the standard deviation of a typical instrument's samples."""
+    instruments = Sensors().channels(aircraft).items()
+    return {name: _TYPICAL_NOISE[kind] for kind, channels in instruments for name in channels}
+
+
 def measure(
     aircraft: Aircraft,
     flight: Flight,

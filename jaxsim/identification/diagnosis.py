@@ -17,10 +17,16 @@ from jaxsim.identification.log import Log, make_logs
 from jaxsim.identification.noise import roughness
 from jaxsim.identification.record import make_record, output_names
 from jaxsim.identification.search import MODEL_ERRORS, Pass, Search
-from jaxsim.identification.selection import Fault, Posterior, Selection, interval_of, posterior
+from jaxsim.identification.selection import (
+    Fault,
+    Faults,
+    Posterior,
+    Selection,
+    interval_of,
+    posterior,
+)
 
 _WORTH_NAMING = 0.05  # probability of a fault
-_SHARE_OF_MODEL_ERROR = 0.3  # that the healthy part of a log cannot take out of a loss
 _CLEAR_STEP = 60.0  # χ²
 _MOST_MISFIT = 2.0  # a sensor's fitted noise over what its readings alone show
 _MOST_FAULTS = 5
@@ -45,9 +51,7 @@ class Diagnosis:
     probability: dict[str, float]  # of each fault
     ambiguous: list[list[str]]  # groups of faults that this log cannot tell apart
     explanations: list[Explanation]  # the likeliest first
-    unchecked: list[
-        str
-    ]  # surfaces and engines with no command in the log that would show a weakness
+    unchecked: list[str]  # surfaces and engines with no command that would show a weakness
     model_error: float  # the share by which the aircraft's numbers were allowed to be off
     instruments: Instruments
     damage: Damage  # the likeliest explanation, ready to fly
@@ -58,9 +62,6 @@ class Diagnosis:
 def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Interval]:
     """By fault, on the parameter's own scale."""
     samples, weights, sizes = np.vstack(found.samples), np.concatenate(found.weights), {}
-    # Where the whole aircraft's numbers are off, so is the share that a section has in them.
-    normal = np.random.default_rng(0).standard_normal(len(weights))
-    scatter = 1 + _SHARE_OF_MODEL_ERROR * search.model_error * normal
     for index, fault in enumerate(search.suspects.faults):
         column, bounds = fault.parameter, (fault.low, fault.high)
         if fault.name.endswith(".jam"):
@@ -74,8 +75,7 @@ def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Inter
                 float(np.average(samples[:, column], 0, given)), samples[:, column], given, *bounds
             )
         else:
-            drawn = samples[:, column] * (1 if "." in fault.name else scatter)
-            size = interval_of(found.best[column], drawn.clip(*bounds), weights, *bounds)
+            size = interval_of(found.best[column], samples[:, column], weights, *bounds)
             added = found.sets[0] | {index}
             if index not in found.sets[0] and best.possible(added):
                 # Not seen is not zero: give the most that could have gone unseen.
@@ -111,7 +111,7 @@ def _ambiguous(found: Posterior, faults: Sequence[Fault]) -> list[list[str]]:
     return [names for names in groups if len(names) > 1]
 
 
-def _doubts(search: Search, last: Pass) -> list[str]:
+def _doubts(search: Search, last: Pass, chosen: Faults) -> list[str]:
     estimator, doubts = search.estimator, []
     if last.leftover > _CLEAR_STEP:
         time = estimator.record.time[last.leftover_node]
@@ -120,12 +120,12 @@ def _doubts(search: Search, last: Pass) -> list[str]:
     names = np.array(output_names(estimator.aircraft))[misfit > _MOST_MISFIT]
     if len(names):
         doubts.append(f"the model cannot follow {', '.join(names)}: check units and signs")
-    if search.model_error == MODEL_ERRORS[-1]:
+    if max(search.model_errors) == MODEL_ERRORS[-1]:
         doubts.append("the aircraft file's numbers would have to be off by about 30 % or more")
-    if any(search.suspects.faults[index].name.startswith(STRUCTURE) for index in search.chosen):
+    if any(search.suspects.faults[index].name.startswith(STRUCTURE) for index in chosen):
         doubts.append("a change of mass or balance, such as ice or a dropped store, fits better")
-    if len(search.chosen) > _MOST_FAULTS:
-        doubts.append(f"it would take {len(search.chosen)} faults at once")
+    if len(chosen) > _MOST_FAULTS:
+        doubts.append(f"it would take {len(chosen)} faults at once")
     return doubts
 
 
@@ -149,10 +149,9 @@ def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) 
     progress = progress or (lambda _: None)
     record = make_record(aircraft, _joined(make_logs(aircraft, log)))
     search, last, selections = Search(make_subject(aircraft), record).run(progress)
-    doubts = _doubts(search, last)
     found, faults, estimator = posterior(selections), search.suspects.faults, search.estimator
     best = selections[found.sets[0]] if found.sets[0] else search.from_midway()
-    sizes = _sizes(search, found, best)
+    sizes, doubts = _sizes(search, found, best), _doubts(search, last, found.sets[0])
     progress(1.0)
 
     def ending(end: str) -> dict[str, Interval]:
@@ -185,7 +184,7 @@ def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) 
             if not rank or found.probabilities[rank] >= 0.01
         ],
         unchecked=[name for name in controls if name not in checked],
-        model_error=search.model_error,
+        model_error=max(search.model_errors),
         instruments=estimator.instruments(),
         damage=estimator.model.subject(estimator.numbers(values)).damage,
         measured=estimator.by_channel(record.measured),

@@ -23,7 +23,7 @@ from jaxsim.identification.kalman import Filter
 from jaxsim.identification.model import GUST_DRAWS, Model, Node, Subject, state_rows
 from jaxsim.identification.noise import Noise, usual_bias
 from jaxsim.identification.parameters import Parameter, catalogue
-from jaxsim.identification.record import Record, output_names
+from jaxsim.identification.record import Record, output_names, wrapped
 from jaxsim.identification.regression import Regression
 from jaxsim.math.vectors import Vec3
 
@@ -139,19 +139,35 @@ class Estimator:
     def nodes(self, onset: float) -> Node:
         return Node(self.flight, self.record.drive, *self.exposure(onset))  # type: ignore[arg-type]
 
-    def _derivatives(self, onset: float, inner: int, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
-        """In the first `inner` of the states and the gust's draws, then in the wanted rows."""
-        numbers, others = self.numbers(self.values), self.flight.shape[1] + GUST_DRAWS
-        directions = scipy.linalg.block_diag(wanted, np.eye(inner, others))
-        values, slopes = self.model.linearise(numbers, self.nodes(onset), directions)
-        if not (np.isfinite(values).all() and np.isfinite(slopes.sum())):
-            raise self._lost()
-        slopes[self._last, : self.flight.shape[1]] = 0
-        return values, slopes[..., len(wanted) :], slopes[..., : len(wanted)]
+    def _derivatives(
+        self, onset: float, wanted: np.ndarray, inner: int = 0, spare: int = 0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each node's step and outputs, and their derivatives.
+
+        These are in the `wanted` parameters, with `spare` columns of zeros after them, and in the
+        first `inner` of the states and the gust's draws.
+        """
+        (count, states), moving = self.flight.shape, self._to_numbers[wanted].any(1)
+        directions = scipy.linalg.block_diag(
+            np.eye(inner, states + GUST_DRAWS), self._to_numbers[wanted][moving]
+        )
+        source = np.append(np.where(moving, inner + moving.cumsum() - 1, -1), [-1] * spare)
+        values = np.empty((count, states + len(self._wraps)))
+        effects, own = (np.empty((*values.shape, x), np.float32) for x in (len(source), inner))
+        tiles = self.model.linearise(self.numbers(self.values), self.nodes(onset), directions)
+        for span, found, slopes in tiles:
+            if not np.isfinite(found.sum() + slopes.sum()):
+                raise self._lost()
+            slopes[self._last[span], :states] = 0
+            values[span], own[span] = found, slopes[..., :inner]
+            np.take(slopes, source.astype(int), -1, effects[span], "wrap")
+        columns, outputs = np.nonzero(self._to_biases[wanted])
+        effects[:, states + outputs, columns] = 1
+        return values, effects, own
 
     def evaluate(self, onset: float) -> np.ndarray:
         """Each node's change of state, then its outputs, were the damage to start at `onset`."""
-        return self._derivatives(onset, 1, self._to_numbers[:0])[0]
+        return self._derivatives(onset, np.arange(0), inner=1)[0]
 
     def _compare(self, values: np.ndarray) -> None:
         states = self.flight.shape[1]
@@ -159,36 +175,42 @@ class Estimator:
         reached = self.flight + values[:, :states]
         reached[self._last] = np.roll(self._guess, -1, 0)[self._last]
         misfit = np.nan_to_num(self.record.measured - self.outputs)
-        misfit[:, self._wraps] = (misfit[:, self._wraps] + math.pi) % (2 * math.pi) - math.pi
+        misfit[:, self._wraps] = wrapped(misfit[:, self._wraps])
         # As changes of the model, like the columns: a misfit is an output that falls short.
         self._misfit = np.hstack([reached - np.roll(self.flight, -1, 0), -misfit])
 
-    def linearise(self, extra: np.ndarray | None = None) -> Regression:
+    def linearise(
+        self, spare: int = 0, fill: Callable[[np.ndarray], None] | None = None
+    ) -> Regression:
         """The innovations at the present values, and their derivatives in every parameter.
 
-        Any `extra` effects become further columns.
+        `spare` further columns follow, whose effects `fill` writes.
         """
-        states, moving = self.flight.shape[1], self._to_numbers.any(1)
-        values, inner, effects = self._derivatives(
-            self.onset, states + GUST_DRAWS, self._to_numbers[moving]
+        states, count = self.flight.shape[1], len(self.values)
+        self.release()
+        values, self.effects, inner = self._derivatives(
+            self.onset, np.arange(count), states + GUST_DRAWS, spare
         )
+        if fill is not None:
+            fill(self.effects[..., count:])
         self._compare(values)
-        self._transition = inner[:, :states, :states] + np.eye(states) * ~self._last[:, None, None]
-        self._observation = inner[:, states:, :states].astype(float)
+        self._transition, self._observation = inner[:, :states, :states], inner[:, states:, :states]
+        np.einsum("kii->ki", self._transition)[~self._last] += 1
         self._gusts = inner[:, :states, states:].astype(float)
-        self.effects = np.zeros((*values.shape, len(self.values)), np.float32)
-        self.effects[..., moving] = effects
-        self.effects[:, states:, ~moving] = self._to_biases[~moving].T
         self._filter = self._new_filter()
-        effects = self.effects if extra is None else np.concatenate([self.effects, extra], -1)
-        return self._regression(self.respond(effects))
+        return self._regression(self.respond(self.effects))
+
+    def release(self) -> None:
+        """Let go of the linearisation, which is most of the memory, until the next."""
+        for name in ("effects", "_transition", "_observation", "_gusts", "_filter"):
+            vars(self).pop(name, None)
 
     def refresh(self, regression: Regression, columns: np.ndarray) -> Regression:
         """As `linearise`, with the flight, the filter and all but the given columns kept.
 
         The χ² of two sets of values can then be compared to well within 1.
         """
-        values, _, effects = self._derivatives(self.onset, 0, self._to_numbers[columns])
+        values, effects, _ = self._derivatives(self.onset, columns)
         self._compare(values)
         jacobian = regression.jacobian.copy()
         jacobian[..., columns] = self.respond(effects)
@@ -204,31 +226,28 @@ class Estimator:
             self._transition, self._observation, covariance, self.noise.readings, self._present
         )
 
-    def respond(self, effects: np.ndarray) -> np.ndarray:
+    def respond(self, effects: np.ndarray, departures: np.ndarray | None = None) -> np.ndarray:
         """The innovations that changes of each node's step and outputs cause, by column."""
-        return self._through(self._filter, effects)[0]
-
-    def _through(self, filter_: Filter, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        states = self.flight.shape[1]
-        white, departure = filter_.innovations(effects[:, :states], -effects[:, states:])
+        white = self._filter.innovations(effects, departures)
         if not np.isfinite(white.sum()):
             raise self._lost()
-        return white, departure
+        return white
 
-    def take(self, step: np.ndarray, extra: np.ndarray | float = 0, noise_passes: int = 1) -> float:
+    def take(self, step: np.ndarray, noise_passes: int = 1) -> float:
         """Move the values and the flight, and refit the noise. Returns how unsettled that was.
 
-        `extra` is any other change made to the model, in the form of one column of effects.
+        The step has an entry for each column of the last linearisation, the spare ones too.
         """
-        self.values = (self.values + step).clip(self.low, self.high)
-        misfit = (self._misfit + self.effects @ step.astype(np.float32) + extra)[..., None]
-        white, departure = self._through(self._filter, misfit)
-        unsettled = 0.0
+        self.values = (self.values + step[: len(self.values)]).clip(self.low, self.high)
+        misfit = (self._misfit + self.effects @ step.astype(np.float32))[..., None]
+        departure, unsettled = np.empty((*self.flight.shape, 1)), 0.0
+        white = self.respond(misfit, departure)
         for done in range(noise_passes):
             if done:
+                del self._filter
                 self._filter = self._new_filter()
-                white, departure = self._through(self._filter, misfit)
-            unsettled = self.noise.update(self._filter.scores(white[..., 0]), self._gusts)
+                white = self.respond(misfit, departure)
+            unsettled = self.noise.update(self._filter.scores(white[..., 0], self._gusts))
         self.flight = self.flight + departure[..., 0]
         attitude = self.flight[:, self._rows["attitude"]]
         attitude /= np.linalg.norm(attitude, axis=1, keepdims=True)

@@ -1,6 +1,5 @@
-"""What `identify` looks for, and what else it leaves free so as not to take it for damage."""
+"""What `identify` looks for."""
 
-import fnmatch
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,11 @@ from jaxsim.identification.model import Subject
 from jaxsim.identification.parameters import Parameter, catalogue
 from jaxsim.identification.record import MOTION, Record
 from jaxsim.identification.selection import Fault
-from jaxsim.physics.terms import TermAerodynamics
 
 MOST_FAULTS = 80
 _LEAST_WEAKENING = 0.05  # a healthy actuator, or a rough command sampled slowly, can cost less
 _LEAST_COMMAND = 1e-3  # rad: a surface that is never asked for more cannot show a weakness
 STRUCTURE = "structure."  # starts the name of a change of mass, which is no damage
-_MASS = ("mass", "inertia.xx", "inertia.yy", "inertia.zz")
-_AIRFOILS = ("sections.*.lift_slope", "sections.*.cd0", "sections.*.zero_lift")
 
 
 class Suspects(NamedTuple):
@@ -39,8 +35,8 @@ def suspects(subject: Subject, record: Record) -> Suspects:
     ) -> None:
         parameter = known[f"damage.{key}"]
         low, high = parameter.low - parameter.start, parameter.high - parameter.start
-        high -= _LEAST_WEAKENING * key.startswith("efficiency")
-        faults.append(Fault(name, len(parameters), low, high, also, unseen))
+        least = _LEAST_WEAKENING * key.startswith("efficiency")
+        faults.append(Fault(name, len(parameters), low, high, also, unseen, least))
         parameters.append(parameter)
 
     for name, kind in zip(aircraft.sections.names, aircraft.sections.kinds, strict=True):
@@ -80,14 +76,3 @@ def suspects(subject: Subject, record: Record) -> Suspects:
     places = zip(sections.names, sections.kinds, sections.aero_centre, strict=True)
     arms = {index_of[name]: float(place[1]) for name, kind, place in places if kind == "wing"}
     return Suspects(parameters, faults, [group for group in twins if len(group) > 1], arms)
-
-
-def model_errors(subject: Subject) -> list[Parameter]:
-    """The numbers that an aircraft file may have wrong, each with its own size as its spread."""
-    known, aerodynamics = catalogue(subject), subject.aircraft.aerodynamics
-    if isinstance(aerodynamics, TermAerodynamics):
-        names = list(aerodynamics.gains)
-    else:
-        names = [name for pattern in _AIRFOILS for name in fnmatch.filter(known, pattern)]
-    chosen = [known[name] for name in (*_MASS, *names) if known[name].start]
-    return [parameter._replace(spread=float(np.abs(parameter.start))) for parameter in chosen]

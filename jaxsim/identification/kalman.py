@@ -1,4 +1,4 @@
-"""A Kalman filter for departures from a reference flight, in NumPy and float64.
+"""A Kalman filter for departures from a reference flight, in NumPy.
 
     departure[k + 1] = transition[k] · departure[k] + push[k] + process noise
     reading[k]       = observation[k] · departure[k] + measurement noise
@@ -7,19 +7,29 @@ It is linear, so the misfit of a flight and its derivatives in every parameter a
 pass through the same gains.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+_CHUNK = 64  # nodes
+
+
+def chunks(count: int) -> Iterator[slice]:
+    """Runs of nodes so short that the work on one stays in the CPU's cache."""
+    return (slice(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+
 
 class Scores(NamedTuple):
-    """What the smoother says of the noise: a variance is right when its two sums agree."""
+    """What the smoother says of each noise: its variance is right when two sums agree.
 
-    reading_seen: np.ndarray  # (outputs,)
-    reading_expected: np.ndarray  # (outputs,)
-    pull: np.ndarray  # (nodes, states): on each step's process noise
-    pull_covariance: np.ndarray  # (nodes, states, states)
+    The first axis has the sum that was seen, then the one that was expected.
+    """
+
+    readings: np.ndarray  # (2, outputs)
+    states: np.ndarray  # (2, nodes, states): of each step's process noise
+    shaped: np.ndarray  # (2,)
 
 
 class Filter:
@@ -33,48 +43,81 @@ class Filter:
     ) -> None:
         """All are over the nodes. The last node leads round to the first, with no transition."""
         count, outputs, states = observation.shape
-        observation = observation * present[..., None]
-        noise = np.where(present, reading_variance, 1.0)[..., None] * np.eye(outputs)
-        whiten, gain = np.empty((count, outputs, outputs)), np.empty((count, outputs, states))
+        self._whiten = np.empty((count, outputs, outputs))
+        self._seen = np.empty((count, outputs, states))
+        self._gain = np.empty((count, states, outputs))
+        self._closed = np.empty((count, states, states))
+        self.log_determinant = 0.0
         covariance, dot = process_covariance[-1], np.dot
-        steps = zip(transition, observation, process_covariance, noise, whiten, gain, strict=True)
-        for a, c, q, r, whiten_here, gain_here in steps:
-            seen = dot(c, covariance)
-            root = scipy.linalg.lapack.dpotrf(dot(seen, c.T) + r, lower=True)[0]
-            whiten_here[:] = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
-            dot(whiten_here, seen, gain_here)
-            covariance = dot(dot(a, covariance - dot(gain_here.T, gain_here)), a.T) + q
-            covariance = 0.5 * (covariance + covariance.T)
-        self.log_determinant = -2 * np.log(np.einsum("kii->ki", whiten)).sum()
-        self._whiten = whiten * present[:, None, :]
-        self._seen = whiten @ observation
-        self._gain = transition @ gain.mT
-        self._closed = transition - self._gain @ self._seen
+        factorise, invert = scipy.linalg.lapack.dpotrf, scipy.linalg.lapack.dtrtri
+        for span in chunks(count):
+            onward, there = transition[span].astype(float), present[span]
+            sight = observation[span].astype(float) * there[..., None]
+            noise = np.where(there, reading_variance, 1.0)[..., None] * np.eye(outputs)
+            whiten, gain = self._whiten[span], np.empty_like(sight)
+            steps = zip(onward, sight, process_covariance[span], noise, whiten, gain, strict=True)
+            for a, c, q, r, whiten_here, gain_here in steps:
+                seen = dot(c, covariance)
+                r += dot(seen, c.T)
+                whiten_here[:] = invert(factorise(r, 1)[0], 1)[0]
+                dot(whiten_here, seen, gain_here)
+                covariance = dot(dot(a, covariance - dot(gain_here.T, gain_here)), a.T) + q
+                covariance = 0.5 * (covariance + covariance.T)
+            self.log_determinant -= 2 * np.log(np.einsum("kii->ki", whiten)).sum()
+            self._seen[span], self._gain[span] = whiten @ sight, onward @ gain.mT
+            self._closed[span] = onward - self._gain[span] @ self._seen[span]
+            whiten *= there[:, None, :]
 
-    def innovations(self, push: np.ndarray, reading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The whitened innovations and the predicted departures; the last axis is the columns."""
-        white = self._whiten @ reading
-        departure = self._gain @ white
-        departure += push
-        departure = np.roll(departure, 1, 0)
-        for closed, before, after in zip(self._closed, departure, departure[1:], strict=False):
-            after += np.dot(closed, before)
-        white -= self._seen @ departure
-        return white, departure
+    def innovations(self, changes: np.ndarray, departures: np.ndarray | None = None) -> np.ndarray:
+        """The whitened innovations, in the precision of `changes`, whose last axis is the columns.
 
-    def scores(self, white: np.ndarray) -> Scores:
-        """The disturbance smoother of Koopman (Biometrika 80, 1993), for one column."""
-        seen, dot = self._seen, np.dot
-        pull = np.roll(np.einsum("kos,ko->ks", seen, white), -1, 0)
-        spread = np.roll(seen.mT @ seen, -1, 0)
-        pull[-1], spread[-1] = 0, 0
-        for k in range(len(white) - 1, 0, -1):
-            closed = self._closed[k]
-            pull[k - 1] += dot(pull[k], closed)
-            spread[k - 1] += dot(dot(closed.T, spread[k]), closed)
-        gain = self._gain @ self._whiten
-        on_reading = np.einsum("ko,koj->kj", white, self._whiten)
-        on_reading -= np.einsum("ks,ksj->kj", pull, gain)
-        expected = np.einsum("koj,koj->j", self._whiten, self._whiten)
-        expected += np.einsum("ksj,ksj->j", gain, spread @ gain)
-        return Scores((on_reading**2).sum(0), expected, pull, spread)
+        Its rows are each node's push, then what the readings fall short by. The predicted
+        departures are written to `departures`, if given.
+        """
+        count, outputs, states = self._seen.shape
+        white = np.empty((count, outputs, changes.shape[-1]), changes.dtype)
+        carried = np.zeros_like(changes[0, :states])
+        for span in chunks(count):
+            whiten, seen, gain, closed = (
+                each[span].astype(changes.dtype, copy=False)
+                for each in (self._whiten, self._seen, self._gain, self._closed)
+            )
+            short = whiten @ changes[span, states:]
+            departure = np.empty((len(short) + 1, *carried.shape), changes.dtype)
+            departure[0] = carried
+            np.subtract(changes[span, :states], gain @ short, out=departure[1:])
+            for loop, before, after in zip(closed, departure, departure[1:], strict=False):
+                after += np.dot(loop, before)
+            carried = departure[-1]
+            short += seen @ departure[:-1]
+            np.negative(short, out=white[span])
+            if departures is not None:
+                departures[span] = departure[:-1]
+        return white
+
+    def scores(self, white: np.ndarray, shaping: np.ndarray) -> Scores:
+        """The disturbance smoother of Koopman (Biometrika 80, 1993), for one column.
+
+        `shaping` is (nodes, states, draws): what one more noise, of several draws, does to a step.
+        """
+        count, outputs, states = self._seen.shape
+        readings, each_state = np.zeros((2, outputs)), np.empty((2, count, states))
+        shaped, dot = np.zeros(2), np.dot
+        next_pull, next_spread = np.zeros(states), np.zeros((states, states))
+        for span in reversed(list(chunks(count))):
+            whiten, seen, closed = self._whiten[span], self._seen[span], self._closed[span]
+            pull = np.vstack([np.einsum("kos,ko->ks", seen, white[span]), next_pull])
+            spread = np.concatenate([seen.mT @ seen, next_spread[None]])
+            for k in reversed(range(len(closed))):
+                loop = closed[k]
+                pull[k] += dot(pull[k + 1], loop)
+                spread[k] += dot(dot(loop.T, spread[k + 1]), loop)
+            next_pull, next_spread, pull, spread = pull[0], spread[0], pull[1:], spread[1:]
+            gain, shape = self._gain[span] @ whiten, shaping[span]
+            on_reading = white[span, None] @ whiten - pull[:, None] @ gain
+            readings[0] += np.einsum("kij,kij->j", on_reading, on_reading)
+            readings[1] += np.einsum("koj,koj->j", whiten, whiten)
+            readings[1] += np.einsum("ksj,ksj->j", gain, spread @ gain)
+            each_state[:, span] = pull**2, np.einsum("kii->ki", spread)
+            shaped += ((pull[:, None] @ shape) ** 2).sum(), (shape * (spread @ shape)).sum()
+        return Scores(readings, each_state, shaped)

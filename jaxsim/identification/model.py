@@ -1,10 +1,11 @@
 """The simulator as the estimator sees it: one step from every node at once, and its derivatives.
 
-Time is the batch axis and the derivatives are taken one direction after another, so one compiled
-program serves every log length and every choice of parameters. It runs in float32 and returns
-changes of state, which the estimator adds up in float64.
+Time is the batch axis, spread over all devices, and the derivatives are taken one direction after
+another, so one compiled program serves every log length and every choice of parameters. It runs in
+float32 and returns changes of state, which the estimator adds up in float64.
 """
 
+import functools
 import itertools
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.flight.batch import Batch, map_batch
 from jaxsim.flight.channels import ANGULAR_ACCELERATION, SPECIFIC_FORCE, state_channels
 from jaxsim.flight.integrators import INTEGRATORS, mean_slope
 from jaxsim.flight.state import State
@@ -32,8 +34,8 @@ from jaxsim.physics.environment import Environment
 from jaxsim.physics.wind import CALM, Eddies, Turbulence, advance_eddies
 
 GUST_DRAWS = 6
-_TILE = 256  # nodes a call
-_BLOCK = 8  # directions a call
+_TILE = 256  # nodes a call, on each device
+_BLOCK = 32  # directions a call, at most
 # Of unit strength, so that the eddies carry the strength and the filter can estimate it.
 _AIR = Environment(turbulence=Turbulence(None, 0.0, (0.0,) * 9, 1.0), runway=False)  # type: ignore[arg-type]
 
@@ -77,6 +79,14 @@ def _packed(aircraft: Aircraft, motion: Motion, eddies: Eddies) -> list[Scalar]:
     return [*body, *surfaces, *motion.power, *lags, *jax.tree.leaves(eddies)]
 
 
+class EffectErrors(NamedTuple):
+    """The shares by which lost sections do more than the damage model says."""
+
+    aerodynamics: Any  # a number for each of the model's corrections, or None
+    mass: Scalar  # and balance, and inertia
+    control_power: Scalar
+
+
 class Subject(NamedTuple):
     """Everything that a parameter can stand for, but for the biases of outputs."""
 
@@ -85,6 +95,7 @@ class Subject(NamedTuple):
     input_bias: Any  # (surfaces,) rad, of the measured angles that stand in for commands
     command_delay: Scalar  # s, from the log's commands to the actuators
     accelerometer: Vec3  # m, body axes: where it sits
+    effect_errors: EffectErrors | None = None
 
 
 class Node(NamedTuple):
@@ -103,7 +114,22 @@ def _conditions(subject: Subject) -> tuple[Condition, Condition]:
     intact = jax.tree.map(jnp.asarray, damage_or_intact(subject.aircraft, None))
     both = jax.tree.map(lambda a, b: jnp.stack([a, b]), intact, subject.damage)
     conditions = lax.map(lambda damage: condition_of(subject.aircraft, damage), both)
-    return row(conditions, 0), row(conditions, 1)
+    before, after = row(conditions, 0), row(conditions, 1)
+    if (errors := subject.effect_errors) is None:
+        return before, after
+
+    def off_by(error: Scalar, old: Any, new: Any) -> Any:
+        return jax.tree.map(lambda a, b: b + error * (b - a), old, new)
+
+    shares = dict.fromkeys(("inverse_mass", "cg", "inertia", "inverse_inertia"), errors.mass)
+    shares["control_power"] = errors.control_power
+    if errors.aerodynamics is not None:
+        shares["aerodynamics"] = errors.aerodynamics
+    changed = {
+        name: jax.tree.map(off_by, share, getattr(before, name), getattr(after, name))
+        for name, share in shares.items()
+    }
+    return before, after._replace(**changed)
 
 
 def _start(subject: Subject, node: Node) -> tuple[Motion, Eddies]:
@@ -197,21 +223,33 @@ class _Layout(NamedTuple):
         return self.structure.unflatten(leaves)
 
 
-def _as_node(columns: Any) -> Node:
-    state, (step, *inputs), damaged, share = columns
-    return Node(list(state), Drive(step, *map(list, inputs)), damaged, share)  # type: ignore[arg-type]
+def _table(nodes: Node) -> np.ndarray:
+    """A row a node, so that a tile goes to its device in one piece."""
+    columns = [nodes.state, *nodes.drive, nodes.damaged, nodes.share]
+    return np.column_stack(columns).astype(np.float32)
 
 
-@jax.jit(static_argnames="layout")
-def _linearised(
-    layout: _Layout, numbers: jax.Array, fixed: Any, columns: Any, directions: Any
+def _as_node(aircraft: Aircraft, columns: jax.Array) -> Node:
+    """From the table's columns, along the first axis."""
+    states, inputs = state_rows(aircraft)["eddies"].stop, len(aircraft.surfaces) + 1
+    rest = iter(columns)
+    state, step = list(itertools.islice(rest, states)), next(rest)
+    given, slopes, *flags = (list(itertools.islice(rest, inputs)) for _ in range(4))
+    drive: list[Any] = [step, given, slopes, *([x > 0 for x in each] for each in flags)]
+    return Node(state, Drive(*drive), *rest)
+
+
+def _linearised_tile(
+    layout: _Layout, tile: jax.Array, numbers: jax.Array, fixed: Any, directions: Any, count: Any
 ) -> tuple[jax.Array, jax.Array]:
-    nodes = _as_node(columns)
+    """Only the first `count` directions are taken."""
+    here = layout.subject(numbers, fixed)
+    nodes = _as_node(here.aircraft, tile)
+    states = len(nodes.state)
 
     def fetch_all(subject: Subject, conditions: Any) -> Fetched:
         return jax.vmap(lambda node: _fetch(subject, conditions, node))(nodes)
 
-    here = layout.subject(numbers, fixed)
     fetched = fetch_all(here, _conditions(here))
 
     def step_all(numbers: jax.Array, state: list[Scalar], draws: list[Scalar]) -> list[Scalar]:
@@ -222,42 +260,48 @@ def _linearised(
             nodes._replace(state=state), cells
         )
 
-    def along(direction: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
-        d_numbers, d_state, d_draws = direction
+    def along(index: jax.Array, found: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        d_state, d_draws, d_numbers = jnp.split(directions[index], [states, states + GUST_DRAWS])
         point = (numbers, nodes.state, list(jnp.zeros_like(d_draws)))
         change = (d_numbers, [jnp.full(_TILE, each) for each in d_state], list(d_draws))
         value, slope = jax.jvp(step_all, point, change)
-        return jnp.stack(value), jnp.stack(slope)
+        return jnp.stack(value), found[1].at[index].set(jnp.stack(slope))
 
-    values, slopes = lax.map(along, directions)
-    return values[0].T, slopes.T
+    empty = jnp.zeros((_BLOCK, states + len(output_names(here.aircraft)), _TILE))
+    values, slopes = lax.fori_loop(0, count, along, (empty[0], empty))
+    return values.T, slopes.T
+
+
+@jax.jit(static_argnames="layout")
+def _linearised(layout: _Layout, tiles: jax.Array, **shared: Any) -> tuple[jax.Array, jax.Array]:
+    own = {"tile": tiles} | jax.tree.map(lambda _: None, shared)
+    batch = Batch(len(tiles), own, {"tile": None} | shared)
+    return map_batch(functools.partial(_linearised_tile, layout), batch)
 
 
 @jax.jit(static_argnames="layout")
 def _flown(
-    layout: _Layout, numbers: jax.Array, fixed: Any, columns: Any, restart: Any, state: Any
+    layout: _Layout, numbers: jax.Array, fixed: Any, table: Any, restart: Any, state: Any
 ) -> tuple[jax.Array, jax.Array]:
     subject = layout.subject(numbers, fixed)
     conditions = _conditions(subject)
 
     def advance(state: jax.Array, inputs: Any) -> tuple[jax.Array, jax.Array]:
-        (given, *others), afresh = inputs
-        state = jnp.where(afresh, given, state)
-        node = _as_node((state, *others))
+        columns, afresh = inputs
+        state = jnp.where(afresh, columns[: len(state)], state)
+        node = _as_node(subject.aircraft, columns)._replace(state=list(state))
         fetched = _fetch(subject, conditions, node)
         result = jnp.stack(_step(subject, conditions, node, fetched, (0.0,) * GUST_DRAWS))
         return state + result[: len(state)], result[len(state) :]
 
-    return lax.scan(advance, state, (jax.tree.map(jnp.transpose, columns), restart))
+    return lax.scan(advance, state, (table, restart))
 
 
-def _tiles(tree: Any) -> Iterator[tuple[slice, Any]]:
-    """Arrays over the nodes, a tile at a time, with the nodes last."""
-    count = len(jax.tree.leaves(tree)[0])
-    for start in range(0, count, _TILE):
-        index = np.minimum(np.arange(start, start + _TILE), count - 1)
-        tile = jax.tree.map(lambda leaf, index=index: leaf[index].T, tree)
-        yield slice(start, min(start + _TILE, count)), jax.device_put(tile)
+def _runs(count: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """The nodes, `size` at a time, and their indices, with the last node repeated to fill up."""
+    for start in range(0, count, size):
+        index = np.minimum(np.arange(start, start + size), count - 1)
+        yield slice(start, min(start + size, count)), index
 
 
 class Model:
@@ -283,37 +327,35 @@ class Model:
 
     def linearise(
         self, numbers: np.ndarray, nodes: Node, directions: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's change of state and outputs, and their derivatives in each direction.
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """A run of nodes at a time: each one's change of state and outputs, and their derivatives.
 
-        A direction is a row over the numbers, then the state, then the gust's random draws.
+        A direction is a row over the state, the gust's random draws, and then the numbers. The
+        derivatives have a column for each, and a last one of zeros.
         """
-        count, states = len(nodes.state), len(nodes.state[0])
-        wanted = len(directions)
-        padded = np.pad(directions, ((0, -wanted % _BLOCK), (0, 0))).astype(np.float32)
-        rows = states + len(output_names(self.subject(numbers).aircraft))
-        values, slopes = np.empty((count, rows)), np.empty((count, rows, len(padded)), np.float32)
-        with jax.enable_x64(False):
-            blocks = [
-                jax.device_put(np.split(block, [len(numbers), -GUST_DRAWS], 1))
-                for block in padded.reshape(-1, _BLOCK, padded.shape[1])
-            ]
-            point = jax.device_put(numbers)
-            for span, tile in _tiles(tuple(nodes)):
-                results: list[Any] = [
-                    _linearised(self._layout, point, self._fixed, tile, b) for b in blocks
+        table, devices = _table(nodes), jax.device_count()
+        padded = np.pad(directions, ((0, _BLOCK - len(directions) % _BLOCK), (0, 0)))
+        blocks = padded.reshape(-1, _BLOCK, padded.shape[1]).astype(np.float32)
+        counts = (len(directions) - _BLOCK * np.arange(len(blocks))).clip(0, _BLOCK)
+        shared = {"numbers": numbers.astype(np.float32), "fixed": self._fixed}
+        for span, index in _runs(len(table), devices * _TILE):
+            tiles = np.ascontiguousarray(table[index].reshape(devices, _TILE, -1).mT)
+            with jax.enable_x64(False):
+                results = [
+                    _linearised(self._layout, tiles, directions=block, count=count, **shared)
+                    for block, count in zip(blocks, counts.astype(np.int32), strict=True)
                 ]
-                size = span.stop - span.start
-                values[span] = np.asarray(results[0][0])[:size]
-                np.concatenate([np.asarray(x)[:size] for _, x in results], -1, out=slopes[span])
-        return values, slopes[..., :wanted]
+            both = np.asarray(results[0][0]), np.concatenate([x for _, x in results], -1)
+            values, slopes = (x.reshape(-1, *x.shape[2:])[: span.stop - span.start] for x in both)
+            yield span, values, slopes
 
     def fly(self, numbers: np.ndarray, nodes: Node, restart: np.ndarray) -> np.ndarray:
         """The outputs from the inputs alone. A node's state is used only where `restart` is set."""
-        outputs = []
+        table, outputs = _table(nodes), []
         with jax.enable_x64(False):
             state = jnp.asarray(nodes.state[0])
-            for _, (tile, afresh) in _tiles((tuple(nodes), restart)):
-                state, flown = _flown(self._layout, numbers, self._fixed, tile, afresh, state)
+            for _, index in _runs(len(table), _TILE):
+                inputs = (table[index], restart[index], state)
+                state, flown = _flown(self._layout, numbers, self._fixed, *inputs)
                 outputs.append(np.asarray(flown, float))
         return np.concatenate(outputs)[: len(restart)]

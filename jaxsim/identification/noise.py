@@ -4,13 +4,13 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.flight.channels import WRAPPING
+from jaxsim.flight.sensors import typical_noise
 from jaxsim.identification.guess import start_spread
 from jaxsim.identification.kalman import Scores
 from jaxsim.identification.model import state_rows
 from jaxsim.identification.record import MOTION, Record, output_names
 
-# Per channel of `MOTION`, then for any surface: the noise of a usual sensor, and its bias.
-_USUAL_NOISE = (1.0, 0.3, *(0.002,) * 8, *(0.05,) * 3, 0.001)
+# Per channel of `MOTION`, then for any surface.
 _USUAL_BIAS = (0.0, 1.0, 0.01, 0.01, 0.01, 0.01, 0.0, *(0.005,) * 3, *(0.1,) * 3, 0.01)
 _LEAST_NOISE = 0.1  # of the usual: below it, the model's own rounding would pass for a signal
 
@@ -26,16 +26,13 @@ _WANDER = {
 _TURBULENCE = (0.5, 0.005)  # m/s, likewise
 
 
-def _per_output(aircraft: Aircraft, levels: tuple[float, ...]) -> np.ndarray:
-    return np.array([*levels[: len(MOTION)], *levels[-1:] * len(aircraft.surfaces)])
-
-
 def usual_noise(aircraft: Aircraft) -> np.ndarray:
-    return _per_output(aircraft, _USUAL_NOISE)
+    typical = typical_noise(aircraft)
+    return np.array([typical[name] for name in output_names(aircraft)])
 
 
 def usual_bias(aircraft: Aircraft) -> np.ndarray:
-    return _per_output(aircraft, _USUAL_BIAS)
+    return np.array([*_USUAL_BIAS[: len(MOTION)], *_USUAL_BIAS[-1:] * len(aircraft.surfaces)])
 
 
 def roughness(aircraft: Aircraft, record: Record) -> np.ndarray:
@@ -107,23 +104,10 @@ class Noise:
         np.einsum("kii->ki", covariance)[:] += diagonal
         return covariance
 
-    def update(self, scores: Scores, gusts: np.ndarray) -> float:
+    def update(self, scores: Scores) -> float:
         """Scale each variance by seen over expected. Returns how far from settled they were."""
         step = self._record.drive.step * ~self._last
-        seen = np.concatenate(
-            [
-                scores.reading_seen,
-                step @ scores.pull**2,
-                [(np.einsum("ks,ksd->kd", scores.pull, gusts) ** 2).sum()],
-            ]
-        )
-        expected = np.concatenate(
-            [
-                scores.reading_expected,
-                step @ np.einsum("kii->ki", scores.pull_covariance),
-                [(gusts * (scores.pull_covariance @ gusts)).sum()],
-            ]
-        )
+        seen, expected = np.column_stack([scores.readings, step @ scores.states, scores.shaped])
         # The degrees of freedom that a noise takes up. With next to none, the log cannot size it.
         freedom = expected * self.variances
         wanted = np.log((seen * self.variances + 1e-3).clip(1e-9) / (freedom.clip(0) + 1e-3))

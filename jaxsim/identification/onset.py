@@ -1,8 +1,11 @@
 """When something changed: scans for a step in the innovations, and the onset's likelihood."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from jaxsim.identification.estimator import Estimator, Interval
+from jaxsim.identification.kalman import chunks
 from jaxsim.identification.regression import Regression
 
 _COARSE = 64  # cuts in a scan of the whole log
@@ -17,7 +20,7 @@ def _after_each(regression: Regression, cuts: np.ndarray, columns: np.ndarray) -
     sums = []
     for start, end in zip(cuts, [*cuts[1:], None], strict=True):
         residual = regression.residual[start:end].ravel()
-        jacobian = regression.jacobian[start:end].reshape(len(residual), -1)
+        jacobian = regression.jacobian[start:end].reshape(len(residual), -1).astype(float)
         own = jacobian[:, columns].T
         sums.append(np.column_stack([own @ jacobian, own @ residual]))
     return np.cumsum(sums[::-1], 0)[::-1]
@@ -53,8 +56,8 @@ def scan(estimator: Estimator, regression: Regression, damage: np.ndarray) -> fl
     return float(time[max(node - 1, 0)] + time[node]) / 2
 
 
-def rivals(estimator: Estimator) -> tuple[np.ndarray, np.ndarray]:
-    """Other onsets, denser near the present one, and the effects of moving to each."""
+def rivals(estimator: Estimator) -> tuple[np.ndarray, Callable[[np.ndarray], None]]:
+    """Other onsets, denser near the present one, and what writes the effects of moving to each."""
     time, onset, states = estimator.record.time, estimator.onset, estimator.flight.shape[1]
     reach = np.geomspace(_FINEST, time[-1] - time[0], _EACH_WAY)
     onsets = np.unique((onset + np.concatenate([-reach, [0], reach])).clip(time[0], time[-1]))
@@ -62,10 +65,12 @@ def rivals(estimator: Estimator) -> tuple[np.ndarray, np.ndarray]:
     change[np.roll(estimator.record.first, -1), :states] = 0
     moved = np.stack([estimator.exposure(each) for each in onsets], -1)
     damaged, share = (moved - np.array(estimator.exposure(onset))[..., None]).astype(np.float32)
-    effects = np.empty((*change.shape, len(onsets)), np.float32)
-    effects[:, :states] = change[:, :states, None] * share[:, None]
-    effects[:, states:] = change[:, states:, None] * damaged[:, None]
-    return onsets, effects
+
+    def fill(effects: np.ndarray) -> None:
+        np.multiply(change[:, :states, None], share[:, None], out=effects[:, :states])
+        np.multiply(change[:, states:, None], damaged[:, None], out=effects[:, states:])
+
+    return onsets, fill
 
 
 def interval(onsets: np.ndarray, misfit: np.ndarray, best: int) -> Interval:
@@ -77,8 +82,11 @@ def interval(onsets: np.ndarray, misfit: np.ndarray, best: int) -> Interval:
 
 def leftover_step(residual: np.ndarray, jacobian: np.ndarray) -> tuple[float, int]:
     """The clearest step in any one column that the residual still holds: χ² and node."""
-    pull = np.einsum("koc,ko->kc", jacobian, residual).cumsum(0)
-    weight = np.einsum("koc,koc->kc", jacobian, jacobian).cumsum(0)
+    pull, weight = np.empty((2, len(residual), jacobian.shape[-1]))
+    for span in chunks(len(residual)):
+        pull[span] = (residual[span, None] @ jacobian[span])[:, 0]
+        weight[span] = np.einsum("koc,koc->kc", jacobian[span], jacobian[span])
+    pull, weight = pull.cumsum(0), weight.cumsum(0)
     share = weight / (weight[-1] + 1e-300)
     variance = weight * (1 - share)
     clear = (pull - share * pull[-1]) ** 2 / (variance + 1e-3 * weight[-1] + 1e-300)

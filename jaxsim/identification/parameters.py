@@ -93,6 +93,8 @@ def _entries(subject: Subject, name: str, shape: tuple[int, ...]) -> dict[str, t
 
 def _bounds(subject: Subject, name: str, value: float) -> tuple[float, float]:
     words = name.split(".")
+    if words[0] == "effect_errors":
+        return -math.inf, math.inf
     if words[0] == "damage" and words[1] in _FRACTIONS:
         return 0.0, 1.0
     if words[:2] == ["damage", "jam_position"]:

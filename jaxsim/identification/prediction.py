@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxsim.flight.channels import WRAPPING
 from jaxsim.identification.estimator import Estimator
-from jaxsim.identification.record import Record
+from jaxsim.identification.record import Record, wrapped
 
 _LEAD_IN = 1.0  # s of readings from which a stretch's first state is found
 _PASSES = 4
@@ -49,7 +49,7 @@ def predict(fitted: Estimator, values: np.ndarray, record: Record, horizon: floa
         truth = measured[name][scored]
         error = predicted[name][scored] - truth
         if name in WRAPPING:
-            truth, error = np.unwrap(truth), (error + np.pi) % (2 * np.pi) - np.pi
+            truth, error = np.unwrap(truth), wrapped(error)
         rms_error[name] = float(np.sqrt(np.mean(error**2)))
         r_squared[name] = float(1 - np.mean(error**2) / truth.var()) if truth.var() else np.nan
     return Prediction(r_squared, rms_error, measured, predicted, horizon)

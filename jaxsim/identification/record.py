@@ -46,6 +46,10 @@ def output_names(aircraft: Aircraft) -> tuple[str, ...]:
     return (*MOTION, *(f"{name}_rad" for name in aircraft.surface_names))
 
 
+def wrapped(angles: np.ndarray) -> np.ndarray:
+    return (angles + np.pi) % (2 * np.pi) - np.pi
+
+
 def filled(time: np.ndarray, known_time: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A channel at other times, bridging its missing readings."""
     known = np.isfinite(values)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from jaxsim.identification.kalman import chunks
+
 Colour = list[np.ndarray | None]
 
 _LEAST_BAND = 12  # frequencies, so that a band's power means something
@@ -30,6 +32,9 @@ class Quadratic(NamedTuple):
 
     def at(self, step: np.ndarray) -> float:
         return float(self.constant + step @ (2 * self.slope + self.curvature @ step))
+
+    def scaled(self, weight: float) -> "Quadratic":
+        return Quadratic(weight * self.curvature, weight * self.slope, weight * self.constant)
 
     def first(self, count: int) -> "Quadratic":
         """Over the first parameters, with no step in the others."""
@@ -61,17 +66,26 @@ class Quadratic(NamedTuple):
 
     def best_step(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The least χ² within bounds on the step. Equal bounds fix it."""
-        free = low < high
-        step = np.where(free, 0, low)
-        if not free.any():
+        step, bounded = np.where(low < high, 0, low), np.isfinite(low) | np.isfinite(high)
+        free = np.array(sorted(np.flatnonzero(low < high), key=bounded.__getitem__), int)
+        if not len(free):
             return step
         scale = 1 / np.sqrt(np.diag(self.curvature)[free])
         scaled = self.curvature[np.ix_(free, free)] * scale * scale[:, None]
         root = scipy.linalg.cholesky(scaled + 1e-12 * np.eye(len(scale)))
         slope = (self.slope + self.curvature @ step)[free] * scale
         target = -scipy.linalg.solve_triangular(root, slope, trans="T")
-        bounds = (low[free] / scale, high[free] / scale)
-        step[free] = scipy.optimize.lsq_linear(root, target, bounds, method="bvls").x * scale
+        least, most = low[free] / scale, high[free] / scale
+        best = scipy.linalg.solve_triangular(root, target)
+        if ((best < least) | (best > most)).any():
+            # The bounded ones come last, where the triangle makes them a small problem of their own.
+            at = len(best) - int(bounded[free].sum())
+            best[at:] = scipy.optimize.lsq_linear(
+                root[at:, at:], target[at:], (least[at:], most[at:]), method="bvls"
+            ).x
+            rest = target[:at] - root[:at, at:] @ best[at:]
+            best[:at] = scipy.linalg.solve_triangular(root[:at, :at], rest)
+        step[free] = best * scale
         return step.clip(low, high)
 
 
@@ -84,12 +98,16 @@ class Regression:
 
     @cached_property
     def quadratic(self) -> Quadratic:
-        jacobian, residual = self.jacobian.reshape(self.residual.size, -1), self.residual.ravel()
-        constant = residual @ residual + self.log_determinant
-        return Quadratic(jacobian.T @ jacobian, residual @ jacobian, constant)
+        products = np.zeros((self.jacobian.shape[-1] + 1,) * 2)
+        for span in chunks(len(self.residual)):
+            both = np.concatenate([self.jacobian[span], self.residual[span, :, None]], -1)
+            both = both.reshape(-1, len(products))
+            products += both.T @ both
+        constant = products[-1, -1] + self.log_determinant
+        return Quadratic(products[:-1, :-1], products[-1, :-1], constant)
 
     def after(self, step: np.ndarray) -> np.ndarray:
-        return self.residual + self.jacobian[..., : len(step)] @ step
+        return self.residual + self.jacobian @ step.astype(self.jacobian.dtype)
 
     def _in_excess(self, colour: Colour, weight: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The columns' products, the residual last, over the frequencies with excess power."""
@@ -98,7 +116,8 @@ class Regression:
             if power is not None:
                 both = np.column_stack([self.jacobian[:, output], self.residual[:, output]])
                 spectrum = scipy.fft.dct(both, axis=0, norm="ortho")[power > 1]
-                products += (spectrum.T * weight(power[power > 1])) @ spectrum
+                spectrum *= np.sqrt(weight(power[power > 1]))[:, None]
+                products += spectrum.T @ spectrum
         return products
 
     def excess(self, colour: Colour) -> np.ndarray:

@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from jaxsim.identification import onset
 from jaxsim.identification.estimator import (
@@ -14,17 +15,21 @@ from jaxsim.identification.estimator import (
     instrument_parameters,
     lag_parameters,
 )
-from jaxsim.identification.faults import STRUCTURE, model_errors, suspects
+from jaxsim.identification.faults import STRUCTURE, suspects
 from jaxsim.identification.model import Subject
+from jaxsim.identification.model_error import with_errors
 from jaxsim.identification.record import Record
 from jaxsim.identification.regression import Colour, Quadratic, Regression, colour_of
 from jaxsim.identification.selection import Faults, Selection
 
-MODEL_ERRORS = (0.003, 0.01, 0.02, 0.035, 0.05, 0.08, 0.15, 0.3)  # shares of each number
+# Shares of each number.
+MODEL_ERRORS = np.array([0.0003, 0.001, 0.003, 0.01, 0.02, 0.035, 0.05, 0.08, 0.15, 0.3])
 _USUAL_MODEL_ERROR = 0.05
 _MOST_PASSES = 14
 _USUAL_PASSES = 8
 _ROUGH_PASSES = 3  # with every fault free, and without the actuators' rate limits
+_ROUGH_REACH = 3.0  # of a model error in those passes, in spreads of its prior
+_MOST_TEMPERINGS = 8
 _SUSPICIOUS_STEP = 30.0  # χ²
 _MOST_TRIAL_PASSES = 6
 _SETTLED_SIZE = 0.02
@@ -46,23 +51,26 @@ class Pass(NamedTuple):
 
 class Search:
     def __init__(self, subject: Subject, record: Record) -> None:
+        subject, groups = with_errors(subject)
         self.suspects = suspects(subject, record)
-        errors = model_errors(subject)
         others = instrument_parameters(subject, record) + lag_parameters(subject, record)
-        self.estimator = Estimator(subject, record, [*self.suspects.parameters, *errors, *others])
-        index = np.arange(len(self.estimator.values)) - len(self.suspects.parameters)
-        self._damage, self._errors = index < 0, (index >= 0) & (index < len(errors))
-        self._sizes = self.estimator.spread[self._errors]
+        parts = [self.suspects.parameters, *groups, others]
+        self.estimator = Estimator(subject, record, [each for part in parts for each in part])
+        part = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        self._damage, *self._groups, _ = (part == index for index in range(len(parts)))
+        self._errors, self._sizes = np.max(self._groups, 0), self.estimator.spread.copy()
         self._ranges = (self.estimator.high - self.estimator.low)[self._damage]
         self.estimator.spread[self._damage] = 10 * self._ranges  # only keeps the sums finite
-        self._allow(_USUAL_MODEL_ERROR)
+        self._allow([_USUAL_MODEL_ERROR] * len(groups))
         self.chosen: Faults = frozenset()
         self._colour: Colour = []
 
-    def _allow(self, model_error: float) -> None:
-        self.model_error = model_error
+    def _allow(self, model_errors: list[float]) -> None:
+        """One for each group of the model's numbers."""
+        self.model_errors = model_errors
         self.estimator.spread = self.estimator.spread.copy()  # a fork shares the old one
-        self.estimator.spread[self._errors] = model_error * self._sizes
+        for group, share in zip(self._groups, model_errors, strict=True):
+            self.estimator.spread[group] = share * self._sizes[group]
 
     def _fork(self) -> "Search":
         other = copy.copy(self)
@@ -84,12 +92,15 @@ class Search:
         return Selection(about_healthy, self.suspects.faults, barred)
 
     def _size_model_error(self, misfit: Quadratic, chosen: Faults) -> None:
-        """The largest that the log does not speak against, so that intervals err on the wide."""
-        scores = []
-        for size in MODEL_ERRORS:
-            self._allow(size)
-            scores.append(self._selection(misfit).exact_score(chosen))
-        self._allow(MODEL_ERRORS[np.flatnonzero(np.array(scores) > max(scores) - 2)[-1]])
+        """For each group in turn, the size nearest to the root mean square of the likely ones."""
+        for group in range(len(self._groups)):
+            before, after, scores = self.model_errors[:group], self.model_errors[group + 1 :], []
+            for size in MODEL_ERRORS:
+                self._allow([*before, size, *after])
+                scores.append(self._selection(misfit).exact_score(chosen))
+            square = scipy.special.softmax(scores) @ MODEL_ERRORS**2
+            nearest = np.abs(np.log(MODEL_ERRORS**2 / square)).argmin()
+            self._allow([*before, float(MODEL_ERRORS[nearest]), *after])
 
     def _step(self, misfit: Quadratic, chosen: Faults | None) -> np.ndarray:
         """The best step with only the chosen faults there; with any of them if None."""
@@ -104,6 +115,20 @@ class Search:
                     low[fault.also[0]] = high[fault.also[0]] = low[fault.also[0]] + fault.also[1]
         return self._with_prior(misfit).best_step(low - estimator.values, high - estimator.values)
 
+    def _tempered_step(self, misfit: Quadratic) -> np.ndarray:
+        """With any of the faults, and the log weighed down until the model's errors are plausible.
+
+        Far from the truth, most of the misfit is the linearisation's own. That does not average
+        out, so in a long log it would outweigh every prior and leave another aircraft.
+        """
+        estimator = self.estimator
+        for times in range(_MOST_TEMPERINGS):
+            step = self._step(misfit.scaled(0.25**times), None)
+            reach = np.abs(estimator.values + step - estimator.start) / estimator.spread
+            if reach[self._errors].max() < _ROUGH_REACH:
+                break
+        return step
+
     def _prominent(self, step: np.ndarray) -> Faults:
         """The faults that stand out when all are free: a second place to start the search."""
         departure = (self.estimator.values + step - self.estimator.start)[
@@ -117,12 +142,12 @@ class Search:
                 found = found - {index - 1} | {index} if jammed else found - {index}
         return frozenset(found)
 
-    def _linearise(self) -> tuple[Regression, np.ndarray, np.ndarray | None]:
+    def _linearise(self) -> tuple[Regression, np.ndarray]:
         """With a column more for each rival onset, if there is damage whose onset could move."""
         estimator, states = self.estimator, self.estimator.flight.shape[1]
         if self.chosen:
-            onsets, effects = onset.rivals(estimator)
-            return estimator.linearise(effects), onsets, effects
+            onsets, fill = onset.rivals(estimator)
+            return estimator.linearise(len(onsets), fill), onsets
         estimator.onset = -math.inf
         regression = estimator.linearise()
         estimator.onset = onset.scan(estimator, regression, self._damage)
@@ -132,7 +157,7 @@ class Search:
         estimator.effects[:, states:, columns] *= damaged[:, None, None]
         regression.jacobian[..., columns] = estimator.respond(estimator.effects[..., columns])
         fresh = Regression(regression.residual, regression.jacobian, regression.log_determinant)
-        return fresh, np.empty(0), None
+        return fresh, np.empty(0)
 
     def _onset_profile(self, whole: Quadratic, onsets: np.ndarray) -> np.ndarray:
         """χ² at each rival onset. The faults' columns hold only near the present one."""
@@ -153,36 +178,36 @@ class Search:
     def _improve(self, rough: bool = False) -> Pass:
         estimator, count = self.estimator, len(self.estimator.values)
         estimator.rate_limits = not rough
-        regression, onsets, effects = self._linearise()
+        regression, onsets = self._linearise()
         whole = regression.quadratic
-        misfit, timing, extra = whole.first(count), None, np.zeros(1)
-        if effects is not None:
+        misfit, timing, move = whole.first(count), None, np.zeros(len(onsets))
+        if len(onsets):
             moved = int(self._onset_profile(whole, onsets).argmin())
-            misfit, extra = whole.given(count, count + moved), effects[..., moved]
+            misfit, move[moved] = whole.given(count, count + moved), 1
         loose = self._step(misfit, None)
-        shift = 0 if effects is None else regression.jacobian[..., count + moved]
-        self._colour = colour_of(regression.after(loose) + shift)
+        self._colour = colour_of(regression.after(np.append(loose, move)))
         whole = regression.discounted(self._colour)
         misfit = whole.first(count)
         before = self._with_prior(misfit).constant
-        if effects is not None:
+        if len(onsets):
             timing = onset.interval(onsets, self._onset_profile(whole, onsets), moved)
             misfit, estimator.onset = whole.given(count, count + moved), timing.estimate
 
-        allowed = self.model_error
+        allowed = self.model_errors
         chosen = self._selection(misfit).search([frozenset(), self.chosen, self._prominent(loose)])
         gain = before - self._with_prior(misfit).at(step := self._step(misfit, chosen))
         if not rough:
             self._size_model_error(misfit, chosen)
-        if self.model_error != allowed:
+        if self.model_errors != allowed:
             chosen = self._selection(misfit).search([frozenset(), chosen])
             step = self._step(misfit, chosen)
         if rough and chosen:  # choosing among faults needs a linearisation near the truth
-            step = loose
-        unsettled = estimator.take(step, extra, noise_passes=2)
+            step = self._tempered_step(misfit)
+        step = np.append(step, move)
+        unsettled = estimator.take(step, noise_passes=2)
         settled = chosen == self.chosen and gain < _SETTLED_MISFIT and unsettled < _SETTLED_NOISE
         self.chosen = chosen
-        residual, jacobian = regression.after(step) + shift, regression.jacobian[..., :count]
+        residual, jacobian = regression.after(step), regression.jacobian[..., :count]
         leftover = onset.leftover_step(residual, jacobian) if not rough else (0.0, 0)
         return Pass(timing, *leftover, settled)
 

@@ -35,6 +35,7 @@ class Fault(NamedTuple):
     high: float
     also: tuple[int, float] | None = None  # another parameter's departure, which it fixes
     moves_unseen: bool = False  # whether it moves a surface that no sensor watches
+    least: float = 0.0  # how far below `high` it must be to count, though it may lie nearer
 
 
 class Posterior(NamedTuple):
@@ -104,11 +105,13 @@ class Selection:
         self.scores: dict[Faults, float] = {frozenset(): -0.5 * misfit.constant}
         self._best = self.scores[frozenset()]
 
-    def _normal(self, chosen: Faults) -> tuple[list[int], np.ndarray, float, _Normal]:
+    def _normal(
+        self, chosen: Faults, any_size: bool = False
+    ) -> tuple[list[int], np.ndarray, float, _Normal]:
         """The free parameters, the fixed departures, the score without bounds, and the normal."""
         faults = [self._faults[index] for index in sorted(chosen)]
         free = [fault.parameter for fault in faults]
-        low, high = np.array([(fault.low, fault.high) for fault in faults]).T
+        low, high = np.array([(f.low, f.high - f.least * (not any_size)) for f in faults]).T
         origin = np.zeros(len(self._misfit.slope))
         for fault in faults:
             if fault.also:
@@ -128,7 +131,7 @@ class Selection:
         """Departures given this set, with weights that add up to 1."""
         if not chosen:
             return np.zeros((1, len(self._misfit.slope))), np.ones(1)
-        free, origin, _, normal = self._normal(chosen)
+        free, origin, _, normal = self._normal(chosen, any_size=True)
         samples = np.tile(origin, (draws, 1))
         samples[:, free], log_weights = draw_within(*normal, draws=draws)
         return samples, scipy.special.softmax(log_weights)
