@@ -151,7 +151,7 @@ def main():
     parser.add_argument("condition", choices=CONDITIONS)
     parser.add_argument("results", type=Path)
     parser.add_argument("--cases", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     options = parser.parse_args()
     js.configure()
     aircraft = js.load_aircraft("f16")

@@ -48,7 +48,7 @@ class Filter:
         self._gain = np.empty((count, states, outputs))
         self._closed = np.empty((count, states, states))
         self.log_determinant = 0.0
-        covariance, dot = process_covariance[-1], np.dot
+        covariance = process_covariance[-1]
         factorise, invert = scipy.linalg.lapack.dpotrf, scipy.linalg.lapack.dtrtri
         for span in chunks(count):
             onward, there = transition[span].astype(float), present[span]
@@ -57,12 +57,13 @@ class Filter:
             whiten, gain = self._whiten[span], np.empty_like(sight)
             steps = zip(onward, sight, process_covariance[span], noise, whiten, gain, strict=True)
             for a, c, q, r, whiten_here, gain_here in steps:
-                seen = dot(c, covariance)
-                r += dot(seen, c.T)
-                whiten_here[:] = invert(factorise(r, 1)[0], 1)[0]
-                dot(whiten_here, seen, gain_here)
-                covariance = dot(dot(a, covariance - dot(gain_here.T, gain_here)), a.T) + q
-                covariance = 0.5 * (covariance + covariance.T)
+                seen = c.dot(covariance)
+                r += seen.dot(c.T)
+                whiten_here[:] = invert(factorise(r.T, 1, 1, 1)[0], 1, 0, 1)[0]
+                whiten_here.dot(seen, gain_here)
+                covariance = a.dot(covariance - gain_here.T.dot(gain_here)).dot(a.T)
+                covariance += q
+            covariance = 0.5 * (covariance + covariance.T)
             self.log_determinant -= 2 * np.log(np.einsum("kii->ki", whiten)).sum()
             self._seen[span], self._gain[span] = whiten @ sight, onward @ gain.mT
             self._closed[span] = onward - self._gain[span] @ self._seen[span]
@@ -87,7 +88,7 @@ class Filter:
             departure[0] = carried
             np.subtract(changes[span, :states], gain @ short, out=departure[1:])
             for loop, before, after in zip(closed, departure, departure[1:], strict=False):
-                after += np.dot(loop, before)
+                after += loop.dot(before)
             carried = departure[-1]
             short += seen @ departure[:-1]
             np.negative(short, out=white[span])
@@ -102,16 +103,19 @@ class Filter:
         """
         count, outputs, states = self._seen.shape
         readings, each_state = np.zeros((2, outputs)), np.empty((2, count, states))
-        shaped, dot = np.zeros(2), np.dot
+        shaped = np.zeros(2)
         next_pull, next_spread = np.zeros(states), np.zeros((states, states))
         for span in reversed(list(chunks(count))):
             whiten, seen, closed = self._whiten[span], self._seen[span], self._closed[span]
             pull = np.vstack([np.einsum("kos,ko->ks", seen, white[span]), next_pull])
             spread = np.concatenate([seen.mT @ seen, next_spread[None]])
-            for k in reversed(range(len(closed))):
-                loop = closed[k]
-                pull[k] += dot(pull[k + 1], loop)
-                spread[k] += dot(dot(loop.T, spread[k + 1]), loop)
+            later, later_spread = next_pull, next_spread
+            for loop, own, own_spread in zip(
+                closed[::-1], pull[-2::-1], spread[-2::-1], strict=True
+            ):
+                own += later.dot(loop)
+                own_spread += loop.T.dot(later_spread).dot(loop)
+                later, later_spread = own, own_spread
             next_pull, next_spread, pull, spread = pull[0], spread[0], pull[1:], spread[1:]
             gain, shape = self._gain[span] @ whiten, shaping[span]
             on_reading = white[span, None] @ whiten - pull[:, None] @ gain

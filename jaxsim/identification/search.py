@@ -217,8 +217,10 @@ class Search:
             progress(min(_ROUGH_PASSES + done + 1, _USUAL_PASSES) / (_USUAL_PASSES + 2))
             if last.settled:
                 break
-        # Damage that was found only in the last pass has no onset but the scan's.
-        return self._improve() if self.chosen and last.onset is None else last
+        if self.chosen and last.onset is None:  # found in the last pass, with only the scan's onset
+            last = self._improve()
+        self.estimator.release()
+        return last
 
     def _try(self, regression: Regression, chosen: Faults, to_beat: float) -> Selection:
         """Refit from the present values with other faults, the onset and the noise as they are."""
@@ -298,11 +300,13 @@ class Search:
             trial, added = self._fork(), chosen - self.chosen
             trial.estimator.values = start
             rival = trial._try(regression, chosen, best)
+            trial.estimator.release()
             if added <= trial.chosen:
                 near = [s for s in {*found, *rival.scores} if added <= s and rival.possible(s)]
                 found |= dict.fromkeys(near if added else [trial.chosen], rival)
                 if rival.score(trial.chosen) > to_beat + _CLEARLY_BETTER:
                     better, to_beat = trial, rival.score(trial.chosen)
+        self.estimator.release()
         return found, better
 
     def from_midway(self) -> Selection:

@@ -24,6 +24,7 @@ _LOG_ODDS = math.log(0.05)  # of each fault, before the log is seen
 _LOG_ODDS_OF_ANY = math.log(0.02)
 _NEGLIGIBLE = 8.0  # in log probability, below the best set
 _MOST_EXPANDED = 12
+_WELL_INSIDE = 4.0  # standard deviations from its bounds, at which they cut nothing off a normal
 
 
 class Fault(NamedTuple):
@@ -58,6 +59,13 @@ def _uniform(draws: int, size: int) -> np.ndarray:
     return scipy.stats.qmc.Sobol(size, seed=0).random(draws).clip(1e-9, 1 - 1e-9)
 
 
+def _margins(
+    mean: np.ndarray, covariance: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """How far inside its bounds each mean lies, in standard deviations."""
+    return np.minimum(mean - low, high - mean) / np.sqrt(covariance.diagonal())
+
+
 def draw_within(
     mean: np.ndarray, covariance: np.ndarray, low: np.ndarray, high: np.ndarray, draws: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -65,8 +73,8 @@ def draw_within(
 
     The weights are logarithms; their exponentials' mean is the box's probability.
     """
-    margin = np.minimum(mean - low, high - mean) / np.sqrt(np.diag(covariance))
-    order = np.argsort(margin)  # the tightest bound first keeps the weights even
+    # The tightest bound first keeps the weights even.
+    order = np.argsort(_margins(mean, covariance, low, high))
     root = np.linalg.cholesky(covariance[np.ix_(order, order)])
     normal, log_weights = np.zeros((draws, len(mean))), np.zeros(draws)
     for axis, (index, uniform) in enumerate(zip(order, _uniform(draws, len(mean)).T, strict=True)):
@@ -111,20 +119,26 @@ class Selection:
         """The free parameters, the fixed departures, the score without bounds, and the normal."""
         faults = [self._faults[index] for index in sorted(chosen)]
         free = [fault.parameter for fault in faults]
-        low, high = np.array([(f.low, f.high - f.least * (not any_size)) for f in faults]).T
+        low = np.array([fault.low for fault in faults])
+        high = np.array([fault.high - fault.least * (not any_size) for fault in faults])
         origin = np.zeros(len(self._misfit.slope))
         for fault in faults:
             if fault.also:
                 origin[fault.also[0]] = fault.also[1]
-        origin[free] = (low + high) / 2
+        middle, width = (low + high) / 2, high - low
+        origin[free] = middle
+        curvature = self._misfit.curvature.take(free, 0).take(free, 1)
         # A normal this wide is flat within the bounds, and keeps unseen faults finite.
-        curvature = self._misfit.curvature[free][:, free] + np.diag((high - low) ** -2)
-        slope = (self._misfit.slope + self._misfit.curvature @ origin)[free]
-        covariance = np.linalg.inv(curvature)
-        step = -covariance @ slope
-        score = -0.5 * (self._misfit.at(origin) + slope @ step + np.linalg.slogdet(curvature)[1])
-        score += (0.5 * math.log(2 * math.pi) + _LOG_ODDS - np.log(high - low)).sum()
-        normal = (origin[free] + step, covariance, low, high)
+        curvature.flat[:: len(free) + 1] += width**-2
+        pull = self._misfit.slope + self._misfit.curvature.dot(origin)
+        # LAPACK is called directly, since a search comes here thousands of times.
+        root = scipy.linalg.lapack.dtrtri(scipy.linalg.lapack.dpotrf(curvature, 1)[0], 1)[0]
+        covariance, slope = root.T.dot(root), pull.take(free)
+        step = -covariance.dot(slope)
+        least = self._misfit.constant + origin.dot(self._misfit.slope + pull) + slope.dot(step)
+        score = np.log(root.diagonal() / width).sum() - 0.5 * least
+        score += len(free) * (0.5 * math.log(2 * math.pi) + _LOG_ODDS)
+        normal = (middle + step, covariance, low, high)
         return free, origin, score + _LOG_ODDS_OF_ANY, normal
 
     def draw(self, chosen: Faults, draws: int = 1024) -> tuple[np.ndarray, np.ndarray]:
@@ -148,6 +162,11 @@ class Selection:
             return self.scores[chosen]
         _, _, ceiling, normal = self._normal(chosen)
         if ceiling < unless_below:
+            return -math.inf
+        margin = _margins(*normal).min()
+        if margin > _WELL_INSIDE:
+            return ceiling
+        if ceiling + scipy.special.log_ndtr(margin) < unless_below:
             return -math.inf
         log_weights = draw_within(*normal, draws=64)[1]
         top = log_weights.max()
