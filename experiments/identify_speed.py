@@ -1,11 +1,12 @@
 """How fast the estimator is: the whole command, a longer log, and against SciPy.
 
     python experiments/identify_speed.py command
-    python experiments/identify_speed.py scipy [--terms] [--sparse]
+    python experiments/identify_speed.py scipy [--terms]
 
-SciPy's `least_squares` gets the usual formulation for an unstable aircraft, windows with their own
-first states, on this simulator's compiled batch rollout. It is told the noise levels and the
-commands' timing, which `fit` has to find. Compiling is left out of both times.
+SciPy's `least_squares` minimises the estimator's own residuals, the filter's whitened innovations
+and the priors, from the same start and within the same bounds. So that it has one fixed function
+to work on, it is handed the filter, the noise levels and the reference flight that belong to the
+answer, which `fit` has to find as well. Compiling is left out of every time.
 """
 
 import argparse
@@ -16,23 +17,18 @@ import tempfile
 import time
 from pathlib import Path
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
 import jaxsim as js
+from jaxsim.identification.estimator import Estimator, instrument_parameters, make_subject
+from jaxsim.identification.log import make_log
+from jaxsim.identification.parameters import choose, with_priors
+from jaxsim.identification.record import make_record
 
 LOSS = {"left_tip": 0.6, "vtail": 0.3}
-WINDOW, DT = 100, 0.02  # samples, s
-# Each channel's noise, and the spread of the prior on its bias.
-CHANNELS = {
-    "airspeed_m_s": (0.3, 1.0),
-    **dict.fromkeys(("alpha_rad", "beta_rad", "roll_rad", "pitch_rad", "yaw_rad"), (0.002, 0.01)),
-    **dict.fromkeys(("p_rad_s", "q_rad_s", "r_rad_s"), (0.002, 0.005)),
-    **dict.fromkeys(("ax_m_s2", "ay_m_s2", "az_m_s2"), (0.05, 0.1)),
-}
+DIFFERENCE = 1e-3  # of a parameter's size: the model runs in float32
+SETTLED = 0.5  # both stop once a step gains less χ² than this
 
 
 def scenario(duration, onset):
@@ -63,86 +59,90 @@ def time_commands():
             print(f"a log of {duration} s: the whole command takes {times[-1]:.1f} s")
 
 
-def scipy_problem(aircraft, log, terms):
-    """The residual function, the start, the bounds and the Jacobian's pattern."""
-    count = (len(log["time_s"]) - 1) // WINDOW
-    index = np.arange(count)[:, None] * WINDOW + np.arange(WINDOW)
-    sections, (noise, bias) = aircraft.sections.names[:-1], np.array([*CHANNELS.values()]).T
-    gains = aircraft.aerodynamics.gains
-    spreads = np.append(bias, np.full(len(terms), 0.05))
-    shared = len(sections) + len(spreads)
+def gauss_newton_step(estimator, regression):
+    whole = regression.quadratic.with_prior(estimator.values - estimator.start, estimator.spread)
+    step = whole.best_step(estimator.low - estimator.values, estimator.high - estimator.values)
+    return step, whole.constant - whole.at(step)
 
-    def command(name):
-        return 0.75 * log[name][index] + 0.25 * log[name][index + 1]
 
-    surfaces = {name: command(f"{name}_cmd_rad") for name in aircraft.surface_names}
-    controls = js.Controls(command("throttle"), surfaces)
-    measured = np.stack([log[name][index] for name in CHANNELS], -1)
-    first = np.column_stack([measured[:, 0, :9], log["throttle"][index[:, 0]]])
+def fixed_problem(aircraft, log, free, answer):
+    """An estimator whose filter is that of the answer, and its linearisation there."""
+    subject, record = make_subject(aircraft), make_record(aircraft, [make_log(aircraft, log)])
+    parameters = with_priors(choose(subject, free)) + instrument_parameters(subject, record)
+    estimator = Estimator(subject, record, parameters)
+    estimator.values[: len(answer)] = answer
+    for _ in range(6):
+        estimator.take(gauss_newton_step(estimator, estimator.linearise())[0], noise_passes=2)
+    return estimator, estimator.linearise()
 
-    @jax.jit
-    def residual(x):
-        losses, others, starts = jnp.split(x, [len(sections), shared])
-        speed, alpha, beta, roll, pitch, yaw, *rates, throttle = starts.reshape(count, -1).T
-        scaled = {k: gains[k] * (1 + e) for k, e in zip(terms, others[len(bias) :], strict=True)}
-        model = eqx.tree_at(lambda a: a.aerodynamics.gains, aircraft, gains | scaled)
-        state = js.make_state(
-            model,
-            airspeed=speed,
-            altitude=log["altitude_m"][index[:, 0]],
-            **{"alpha": alpha, "beta": beta, "roll": roll, "pitch": pitch, "yaw": yaw},
-            rates=rates,
-            throttle=throttle,
-            surfaces={name: log[f"{name}_rad"][index[:, 0]] for name in aircraft.surface_names},
-        )
-        damage = js.make_damage(model, dict(zip(sections, losses, strict=True)))
-        flights = js.rollout_batch(
-            model, state, controls, damage=damage, steps=WINDOW, dt=DT, channels=tuple(CHANNELS)
-        )
-        flown = jnp.stack([flights[name][:, :-1] for name in CHANNELS], -1) + others[: len(bias)]
-        return jnp.append((flown - measured) / noise, others / spreads)
 
-    start = np.concatenate([np.full(len(sections), 0.01), 0 * spreads, first.ravel()])
-    bounded = np.arange(len(start)) < len(sections)
-    own = sparse.block_diag([np.ones((measured[0].size, first.shape[1]))] * count)
-    pattern = sparse.bmat(
-        [[np.ones((measured.size, shared)), own], [np.ones((len(spreads), shared)), None]]
+def by_gauss_newton(estimator, regression):
+    estimator.values, gain = estimator.start, np.inf
+    while gain > SETTLED:
+        regression = estimator.refresh(regression, np.ones(len(estimator.values), bool))
+        step, gain = gauss_newton_step(estimator, regression)
+        estimator.values = estimator.values + step
+    return estimator.values
+
+
+def residuals(estimator, values):
+    estimator.values = values
+    return np.append(estimator.residual(), (values - estimator.start) / estimator.spread)
+
+
+def by_scipy(estimator, method):
+    # SciPy's difference steps are relative, so each parameter starts at 1, in units of its size.
+    start = estimator.start
+    size = np.minimum(estimator.spread, estimator.high - estimator.low)
+    result = optimize.least_squares(
+        lambda x: residuals(estimator, start + size * (x - 1)),
+        np.ones(len(start)),
+        bounds=[1 + (bound - start) / size for bound in (estimator.low, estimator.high)],
+        method=method,
+        diff_step=DIFFERENCE,
+        x_scale="jac",
+        ftol=SETTLED / np.isfinite(estimator.record.measured).sum(),
     )
-    bounds = (np.where(bounded, 0, -np.inf), np.where(bounded, 1, np.inf))
-    return lambda x: np.asarray(residual(x)), start, bounds, pattern
+    return start + size * (result.x - 1)
 
 
-def compare(with_terms, with_pattern):
+def compare(with_terms):
     js.configure()
-    jax.config.update("jax_enable_x64", True)  # finite differences need it
     flown = js.load_scenario(scenario(30, 0))
     aircraft, log = flown.aircraft, {k: np.asarray(x) for k, x in flown.log(flown.fly()).items()}
     sections, gains = aircraft.sections.names[:-1], aircraft.aerodynamics.gains
-    terms, truth = list(gains) * with_terms, np.array([LOSS.get(name, 0) for name in sections])
-
-    def report(name, start, found):
-        seconds, error = time.perf_counter() - start, np.abs(found - truth)
-        print(f"{name:8}{seconds:6.1f} s; error: mean {error.mean():.4f}, worst {error.max():.4f}")
-
+    truth = np.array([LOSS.get(name, 0) for name in sections])
     free = {f"damage.section_loss.{name}": {} for name in sections}
-    free |= {name: {"spread": 0.05 * abs(float(gains[name]))} for name in terms}
-    js.fit(aircraft, {name: x[:100] for name, x in log.items()}, free, test=[])
-    start = time.perf_counter()
-    report("fit", start, np.asarray(js.fit(aircraft, log, free, test=[]).damage.section_loss)[:-1])
+    free |= {name: {"spread": 0.05 * abs(float(gains[name]))} for name in gains if with_terms}
 
-    residual, first, bounds, pattern = scipy_problem(aircraft, log, terms)
-    residual(first)
-    # It stops once χ² falls by less than about 0.5 in a step, as `fit` does.
-    options = {"ftol": 3e-5, "x_scale": "jac", "jac_sparsity": pattern if with_pattern else None}
-    start = time.perf_counter()
-    result = optimize.least_squares(residual, first, bounds=bounds, **options)
-    report("SciPy", start, result.x[: len(sections)])
+    def by_fit(log):
+        found = js.fit(aircraft, log, free, test=[]).parameters
+        return np.array([each.estimate for each in found.values()])
+
+    def timed(name, solve):
+        start, busy = time.perf_counter(), time.process_time()
+        found = solve()
+        seconds, busy = time.perf_counter() - start, time.process_time() - busy
+        error = np.abs(found[: len(truth)] - truth).max()
+        print(f"{name:16}{seconds:6.2f} s ({busy:.2f} s of CPU), worst error {error:.4f}", end="")
+        return found
+
+    by_fit({name: x[:100] for name, x in log.items()})
+    answer = timed("the whole fit", lambda: by_fit(log))
+    estimator, regression = fixed_problem(aircraft, log, free, answer)
+    print(f"; {len(estimator.values)} unknowns")
+    solvers = {
+        "Gauss-Newton": lambda: by_gauss_newton(estimator, regression),
+        "SciPy, trf": lambda: by_scipy(estimator, "trf"),
+        "SciPy, dogbox": lambda: by_scipy(estimator, "dogbox"),
+    }
+    for name, solve in solvers.items():
+        print(f", χ² {(residuals(estimator, timed(name, solve)) ** 2).sum():.1f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=("command", "scipy"))
     parser.add_argument("--terms", action="store_true", help="free the aerodynamic terms too")
-    parser.add_argument("--sparse", action="store_true", help="tell SciPy the Jacobian's pattern")
     arguments = parser.parse_args()
-    time_commands() if arguments.what == "command" else compare(arguments.terms, arguments.sparse)
+    time_commands() if arguments.what == "command" else compare(arguments.terms)

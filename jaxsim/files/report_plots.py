@@ -74,16 +74,15 @@ def _planform(axes: Any, aircraft: Aircraft, diagnosis: Diagnosis) -> None:
         elif control[index]:  # at the trailing edge of whatever carries it
             carriers = ~control & ~upright & (np.abs(y - across) < width / 2)
             carriers &= np.abs(x - along) < chord
-            along = (x - chord / 2)[carriers].min(initial=along + chord[index] / 2) - chord[
-                index
-            ] / 2
+            edge = (x - chord / 2)[carriers].min(initial=along + chord[index] / 2)
+            along = edge - chord[index] / 2
         doubtful = any(name in group for group in diagnosis.ambiguous)
         corner = (across - width[index] / 2, along - chord[index] / 2)
         shade = _SHADES(loss.estimate) if loss.estimate else "white"
         style: Any = {"facecolor": shade, "edgecolor": "0.3", "hatch": "//" * doubtful}
         axes.add_patch(Rectangle(corner, width[index], chord[index], **style))
         if loss.estimate or doubtful:
-            text = f"{name}: {loss.estimate:.2f} ({loss.low:.2f} to {loss.high:.2f})"
+            text = f"{name}: {loss.estimate:.3f} ({loss.low:.3f} to {loss.high:.3f})"
             place = (0.02 if across <= 0 else 0.98, 0.97 - 0.035 * next(labels))
             axes.annotate(
                 text,

@@ -83,8 +83,7 @@ def _sensitivities(aircraft: Aircraft, flight: Any, free: list[Parameter]) -> np
     subject, record = make_subject(aircraft), make_record(aircraft, [make_log(aircraft, flight)])
     estimator = Estimator(subject, record, free + instrument_parameters(subject, record))
     estimator.noise.assume_still_air(usual_noise(aircraft))
-    estimator.linearise()
-    estimator.take(0 * estimator.values, noise_passes=0)
+    estimator.follow()
     return estimator.linearise().jacobian * estimator.spread
 
 

@@ -186,19 +186,32 @@ class Estimator:
 
         `spare` further columns follow, whose effects `fill` writes.
         """
-        states, count = self.flight.shape[1], len(self.values)
-        self.release()
-        values, self.effects, inner = self._derivatives(
-            self.onset, np.arange(count), states + GUST_DRAWS, spare
-        )
+        count = len(self.values)
+        self._linearise(np.arange(count), spare)
         if fill is not None:
             fill(self.effects[..., count:])
+        return self._regression(self.respond(self.effects))
+
+    def follow(self) -> None:
+        """Make the flight what the filter predicts from the readings before each node.
+
+        The first guess is the readings themselves. Derivatives taken there share their noise with
+        the residual, and a step would shrink every force so as to fit it.
+        """
+        self._linearise(np.arange(0), 0)
+        self._move_flight(self._misfit[..., None], noise_passes=0)
+
+    def _linearise(self, wanted: np.ndarray, spare: int) -> None:
+        states = self.flight.shape[1]
+        self.release()
+        values, self.effects, inner = self._derivatives(
+            self.onset, wanted, states + GUST_DRAWS, spare
+        )
         self._compare(values)
         self._transition, self._observation = inner[:, :states, :states], inner[:, states:, :states]
         np.einsum("kii->ki", self._transition)[~self._last] += 1
         self._gusts = inner[:, :states, states:].astype(float)
         self._filter = self._new_filter()
-        return self._regression(self.respond(self.effects))
 
     def release(self) -> None:
         """Let go of the linearisation, which is most of the memory, until the next."""
@@ -216,16 +229,23 @@ class Estimator:
         jacobian[..., columns] = self.respond(effects)
         return self._regression(jacobian)
 
+    def residual(self) -> np.ndarray:
+        """As `refresh`, without any derivative."""
+        self._compare(self.evaluate(self.onset))
+        return self.respond(self._misfit[..., None])[..., 0]
+
     def _regression(self, jacobian: np.ndarray) -> Regression:
         residual = self.respond(self._misfit[..., None])[..., 0]
         return Regression(residual, jacobian, self._filter.log_determinant)
 
+    @np.errstate(all="ignore")  # `respond` says so if it diverges
     def _new_filter(self) -> Filter:
         covariance = self.noise.process_covariance(self._gusts)
         return Filter(
             self._transition, self._observation, covariance, self.noise.readings, self._present
         )
 
+    @np.errstate(all="ignore")
     def respond(self, effects: np.ndarray, departures: np.ndarray | None = None) -> np.ndarray:
         """The innovations that changes of each node's step and outputs cause, by column."""
         white = self._filter.innovations(effects, departures)
@@ -239,7 +259,10 @@ class Estimator:
         The step has an entry for each column of the last linearisation, the spare ones too.
         """
         self.values = (self.values + step[: len(self.values)]).clip(self.low, self.high)
-        misfit = (self._misfit + self.effects @ step.astype(np.float32))[..., None]
+        misfit = self._misfit + self.effects @ step.astype(np.float32)
+        return self._move_flight(misfit[..., None], noise_passes)
+
+    def _move_flight(self, misfit: np.ndarray, noise_passes: int) -> float:
         departure, unsettled = np.empty((*self.flight.shape, 1)), 0.0
         white = self.respond(misfit, departure)
         for done in range(noise_passes):

@@ -175,8 +175,7 @@ def fit(
     sizes = np.array([*(each.size for each in chosen), *(10 * each.spread for each in others)])
     # Noise that is free from the start takes a poor model's errors for gusts, and stays there.
     estimator.noise.assume_a_rough_model()
-    estimator.linearise()
-    estimator.take(0 * sizes, noise_passes=0)
+    estimator.follow()
     if optimizer is not None:
         _descend(estimator, optimizer, optimizer_steps, np.minimum(sizes, estimator.spread))
     estimator = _settle(estimator, sizes, 0, lambda share: progress(share / 2))[0]

@@ -5,7 +5,6 @@ another, so one compiled program serves every log length and every choice of par
 float32 and returns changes of state, which the estimator adds up in float64.
 """
 
-import functools
 import itertools
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -14,10 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.sharding import Mesh, PartitionSpec
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
-from jaxsim.flight.batch import Batch, map_batch
 from jaxsim.flight.channels import ANGULAR_ACCELERATION, SPECIFIC_FORCE, state_channels
 from jaxsim.flight.integrators import INTEGRATORS, mean_slope
 from jaxsim.flight.state import State
@@ -265,7 +264,9 @@ def _linearised_tile(
         point = (numbers, nodes.state, list(jnp.zeros_like(d_draws)))
         change = (d_numbers, [jnp.full(_TILE, each) for each in d_state], list(d_draws))
         value, slope = jax.jvp(step_all, point, change)
-        return jnp.stack(value), found[1].at[index].set(jnp.stack(slope))
+        return jnp.stack(value), lax.dynamic_update_index_in_dim(
+            found[1], jnp.stack(slope), index, 0
+        )
 
     empty = jnp.zeros((_BLOCK, states + len(output_names(here.aircraft)), _TILE))
     values, slopes = lax.fori_loop(0, count, along, (empty[0], empty))
@@ -273,10 +274,16 @@ def _linearised_tile(
 
 
 @jax.jit(static_argnames="layout")
-def _linearised(layout: _Layout, tiles: jax.Array, **shared: Any) -> tuple[jax.Array, jax.Array]:
-    own = {"tile": tiles} | jax.tree.map(lambda _: None, shared)
-    batch = Batch(len(tiles), own, {"tile": None} | shared)
-    return map_batch(functools.partial(_linearised_tile, layout), batch)
+def _linearised(layout: _Layout, tiles: jax.Array, *shared: Any) -> tuple[jax.Array, jax.Array]:
+    """The tiles lie side by side, and each device takes one."""
+    mesh = Mesh(np.array(jax.devices()[: tiles.shape[1] // _TILE]), "nodes")
+    return jax.shard_map(
+        lambda tile, shared: _linearised_tile(layout, tile, *shared),
+        mesh=mesh,
+        in_specs=(PartitionSpec(None, "nodes"), PartitionSpec()),
+        out_specs=PartitionSpec("nodes"),
+        check_vma=False,
+    )(tiles, shared)
 
 
 @jax.jit(static_argnames="layout")
@@ -337,17 +344,17 @@ class Model:
         padded = np.pad(directions, ((0, _BLOCK - len(directions) % _BLOCK), (0, 0)))
         blocks = padded.reshape(-1, _BLOCK, padded.shape[1]).astype(np.float32)
         counts = (len(directions) - _BLOCK * np.arange(len(blocks))).clip(0, _BLOCK)
-        shared = {"numbers": numbers.astype(np.float32), "fixed": self._fixed}
+        shared = (numbers.astype(np.float32), self._fixed)
         for span, index in _runs(len(table), devices * _TILE):
-            tiles = np.ascontiguousarray(table[index].reshape(devices, _TILE, -1).mT)
+            tiles = np.ascontiguousarray(table[index].T)
             with jax.enable_x64(False):
                 results = [
-                    _linearised(self._layout, tiles, directions=block, count=count, **shared)
+                    _linearised(self._layout, tiles, *shared, block, count)
                     for block, count in zip(blocks, counts.astype(np.int32), strict=True)
                 ]
-            both = np.asarray(results[0][0]), np.concatenate([x for _, x in results], -1)
-            values, slopes = (x.reshape(-1, *x.shape[2:])[: span.stop - span.start] for x in both)
-            yield span, values, slopes
+            size = span.stop - span.start
+            slopes = np.concatenate([np.asarray(block)[:size] for _, block in results], -1)
+            yield span, np.asarray(results[0][0])[:size], slopes
 
     def fly(self, numbers: np.ndarray, nodes: Node, restart: np.ndarray) -> np.ndarray:
         """The outputs from the inputs alone. A node's state is used only where `restart` is set."""

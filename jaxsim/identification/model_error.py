@@ -38,20 +38,20 @@ def _tilted(aerodynamics: TermAerodynamics) -> tuple[TermAerodynamics, dict[str,
 
 
 def with_errors(subject: Subject) -> tuple[Subject, list[list[Parameter]]]:
-    """A subject that can be wrong, and two groups of its numbers, each with its size as spread.
+    """A subject that can be wrong, and groups of its numbers, each with its size as spread.
 
     The first are the levels in the aircraft file. The second are errors of form, which no level
     can take out, and which make the model wrong in a new way once damage has changed the flight:
     the tables' slopes, and what lost sections do.
     """
     aircraft, corrections = subject.aircraft, None
-    aerodynamics, forms = aircraft.aerodynamics, dict[str, float]()
+    aerodynamics, tilts = aircraft.aerodynamics, dict[str, float]()
     if isinstance(aerodynamics, TermAerodynamics):
         patterns: tuple[str, ...] = ()
         names = list(aerodynamics.gains)
         shapes = jax.eval_shape(aerodynamics.damaged, aircraft, subject.damage.section_loss)
         corrections = jax.tree.map(lambda _: 0.0, shapes)
-        aerodynamics, forms = _tilted(aerodynamics)
+        aerodynamics, tilts = _tilted(aerodynamics)
     else:
         patterns, names = _AIRFOILS, []
     subject = subject._replace(
@@ -61,8 +61,7 @@ def with_errors(subject: Subject) -> tuple[Subject, list[list[Parameter]]]:
     known = catalogue(subject)
     names += [name for pattern in patterns for name in fnmatch.filter(known, pattern)]
     levels = {name: abs(known[name].start) for name in (*_MASS, *names) if known[name].start}
-    forms |= dict.fromkeys(fnmatch.filter(known, "effect_errors.*"), 1.0)
-    return subject, [
-        [known[name]._replace(spread=size) for name, size in group.items()]
-        for group in (levels, forms)
-    ]
+    effects = dict.fromkeys(fnmatch.filter(known, "effect_errors.*"), 1.0)
+    # The effects are too few for a log to size their error alone.
+    groups = (levels, tilts | effects) if tilts else (levels | effects,)
+    return subject, [[known[n]._replace(spread=size) for n, size in g.items()] for g in groups]

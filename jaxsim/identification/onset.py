@@ -9,6 +9,7 @@ from jaxsim.identification.kalman import chunks
 from jaxsim.identification.regression import Regression
 
 _COARSE = 64  # cuts in a scan of the whole log
+_JOLT = 5  # nodes over which the innovations are compared, before and after
 _EACH_WAY = 14  # onsets tried on either side of the present one
 _FINEST = 0.001  # s
 # χ² above the least that bounds a change point at 95 % (Siegmund, Int. Stat. Review 56, 1988).
@@ -26,8 +27,8 @@ def _after_each(regression: Regression, cuts: np.ndarray, columns: np.ndarray) -
     return np.cumsum(sums[::-1], 0)[::-1]
 
 
-def scan(estimator: Estimator, regression: Regression, damage: np.ndarray) -> float:
-    """The time from which the parameters in the mask explain most, if they are 0 before it.
+def _scan(estimator: Estimator, regression: Regression, damage: np.ndarray) -> int:
+    """The node from which the parameters in the mask explain most, if they are 0 before it.
 
     It cuts the columns short where it should start them afresh, so it only comes near.
     """
@@ -47,13 +48,46 @@ def scan(estimator: Estimator, regression: Regression, damage: np.ndarray) -> fl
         alone = (slope**2 / own - np.log(own / prior)).max(1)
         return int(cuts[np.maximum(together, alone).argmax()])
 
-    time = estimator.record.time
-    low, high, stride = 0, len(time), len(time)
+    count = len(regression.residual)
+    low, high, stride = 0, count, count
     while stride > 1:
         stride = -(-(high - low) // _COARSE)
         node = best_of(np.arange(low, high, stride))
-        low, high = max(node - stride, 0), min(node + stride + 1, len(time))
-    return float(time[max(node - 1, 0)] + time[node]) / 2
+        low, high = max(node - stride, 0), min(node + stride + 1, count)
+    return node
+
+
+def _jolt(residual: np.ndarray) -> int:
+    """The node at which the innovations grow most: a hard strike, which `_scan` can miss."""
+    energy = np.append(0, np.sqrt((residual**2).sum(1)).cumsum())
+    recent = energy[_JOLT:] - energy[:-_JOLT]
+    return _JOLT + int((recent[_JOLT:] - recent[:-_JOLT]).argmax())
+
+
+def first_estimate(estimator: Estimator, regression: Regression, damage: np.ndarray) -> Regression:
+    """Set the onset of an estimator that was linearised with the damage there throughout.
+
+    Returns the regression for that onset. The parameters in the mask must be the first.
+    """
+    time, states = estimator.record.time, estimator.flight.shape[1]
+    columns, offset = slice(damage.sum()), estimator.values - estimator.start
+    spread = np.where(damage, estimator.high - estimator.low, estimator.spread)
+    nodes = [_scan(estimator, regression, damage)]
+    if abs((jolt := _jolt(regression.residual)) - nodes[0]) > _JOLT:
+        nodes.append(jolt)
+    tried = []
+    for node in nodes:
+        onset = float(time[max(node - 1, 0)] + time[node]) / 2
+        damaged, share = estimator.exposure(onset)
+        effects, jacobian = estimator.effects[..., columns].copy(), regression.jacobian.copy()
+        effects[:, :states] *= share[:, None, None]
+        effects[:, states:] *= damaged[:, None, None]
+        jacobian[..., columns] = estimator.respond(effects)
+        fresh = Regression(regression.residual, jacobian, regression.log_determinant)
+        misfit = fresh.quadratic.with_prior(offset, spread).marginal(np.zeros_like(damage)).constant
+        tried.append((misfit, onset, effects, fresh))
+    _, estimator.onset, estimator.effects[..., columns], fresh = min(tried, key=lambda x: x[0])
+    return fresh
 
 
 def rivals(estimator: Estimator) -> tuple[np.ndarray, Callable[[np.ndarray], None]]:

@@ -35,8 +35,7 @@ def predict(fitted: Estimator, values: np.ndarray, record: Record, horizon: floa
     tracker = Estimator(fitted.model.subject(fitted.model.numbers), record, fitted.parameters)
     tracker.values, tracker.noise.variances = values, fitted.noise.variances
     for _ in range(_PASSES):
-        tracker.linearise()
-        tracker.take(0 * values, noise_passes=0)
+        tracker.follow()
     outputs = tracker.model.fly(tracker.numbers(values), tracker.nodes(-np.inf), restart)
     outputs = np.where(window[:, None] < 0, np.nan, outputs + tracker.biases)
 

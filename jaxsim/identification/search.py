@@ -144,20 +144,12 @@ class Search:
 
     def _linearise(self) -> tuple[Regression, np.ndarray]:
         """With a column more for each rival onset, if there is damage whose onset could move."""
-        estimator, states = self.estimator, self.estimator.flight.shape[1]
+        estimator = self.estimator
         if self.chosen:
             onsets, fill = onset.rivals(estimator)
             return estimator.linearise(len(onsets), fill), onsets
         estimator.onset = -math.inf
-        regression = estimator.linearise()
-        estimator.onset = onset.scan(estimator, regression, self._damage)
-        damaged, share = estimator.exposure(estimator.onset)
-        columns = slice(self._damage.sum())
-        estimator.effects[:, :states, columns] *= share[:, None, None]
-        estimator.effects[:, states:, columns] *= damaged[:, None, None]
-        regression.jacobian[..., columns] = estimator.respond(estimator.effects[..., columns])
-        fresh = Regression(regression.residual, regression.jacobian, regression.log_determinant)
-        return fresh, np.empty(0)
+        return onset.first_estimate(estimator, estimator.linearise(), self._damage), np.empty(0)
 
     def _onset_profile(self, whole: Quadratic, onsets: np.ndarray) -> np.ndarray:
         """χ² at each rival onset. The faults' columns hold only near the present one."""
@@ -317,6 +309,8 @@ class Search:
 
     def run(self, progress: Progress) -> tuple["Search", Pass, dict[Faults, Selection]]:
         """The search that came out best, its last pass, and the likely sets of faults."""
+        self.estimator.rate_limits = False
+        self.estimator.follow()
         for done in range(_ROUGH_PASSES):
             self._improve(rough=True)
             progress((done + 1) / (_USUAL_PASSES + 2))
