@@ -11,6 +11,7 @@ answer, which `fit` has to find as well. Compiling is left out of every time.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -41,22 +42,24 @@ def scenario(duration, onset):
 
 
 def time_commands():
-    def seconds(*arguments):
-        start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "jaxsim", *arguments], check=True, capture_output=True
-        )
-        return time.perf_counter() - start
+    def run(*arguments):
+        start, command = time.perf_counter(), [sys.executable, "-m", "jaxsim", *arguments]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            printed, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+        assert status == 0
+        return printed, time.perf_counter() - start, usage.ru_maxrss / 1e6  # GB, on Linux
 
     with tempfile.TemporaryDirectory() as folder:
         flight, log = Path(folder, "flight.json"), Path(folder, "log.csv")
-        for duration in (30, 300):
+        for duration in (30, 30, 300):  # the first fills the cache of compiled code
             flight.write_text(json.dumps(scenario(duration, 0.4 * duration)))
-            seconds("fly", flight, "--log", log)
-            times = [
-                seconds("identify", log, "--aircraft", "f16") for _ in range(1 + (duration < 99))
-            ]
-            print(f"a log of {duration} s: the whole command takes {times[-1]:.1f} s")
+            run("fly", flight, "--log", log)
+            printed, seconds, memory = run("identify", log, "--aircraft", "f16", "--json")
+            found = json.loads(printed)
+            sizes = {k: round(x, 4) for k, x in found["explanations"][0]["faults"].items()}
+            print(
+                f"{duration} s of log: {seconds:.1f} s, {memory:.1f} GB; {found['verdict']}", sizes
+            )
 
 
 def gauss_newton_step(estimator, regression):

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -102,11 +103,15 @@ class Search:
             nearest = np.abs(np.log(MODEL_ERRORS**2 / square)).argmin()
             self._allow([*before, float(MODEL_ERRORS[nearest]), *after])
 
-    def _step(self, misfit: Quadratic, chosen: Faults | None) -> np.ndarray:
-        """The best step with only the chosen faults there; with any of them if None."""
-        estimator = self.estimator
+    def _step(
+        self, misfit: Quadratic, chosen: Faults | None, held: Sequence[int] = ()
+    ) -> np.ndarray:
+        """The best step with only the chosen faults there; if None, with any but in `held`."""
+        estimator, held = self.estimator, list(held)
         low, high = estimator.low.copy(), estimator.high.copy()
-        if chosen is not None:
+        if chosen is None:
+            low[held] = high[held] = estimator.start[held]
+        else:
             low[self._damage] = high[self._damage] = estimator.start[self._damage]
             for fault in (self.suspects.faults[index] for index in chosen):
                 low[fault.parameter] += fault.low
@@ -116,14 +121,16 @@ class Search:
         return self._with_prior(misfit).best_step(low - estimator.values, high - estimator.values)
 
     def _tempered_step(self, misfit: Quadratic) -> np.ndarray:
-        """With any of the faults, and the log weighed down until the model's errors are plausible.
+        """With any damage, and the log weighed down until the model's errors are plausible.
 
         Far from the truth, most of the misfit is the linearisation's own. That does not average
-        out, so in a long log it would outweigh every prior and leave another aircraft.
+        out, so in a long log it would outweigh every prior. Mass and balance are held, since with
+        them a lost tip can pass for a lost root, and the way back from there is slow.
         """
-        estimator = self.estimator
+        estimator, faults = self.estimator, self.suspects.faults
+        held = [fault.parameter for fault in faults if fault.name.startswith(STRUCTURE)]
         for times in range(_MOST_TEMPERINGS):
-            step = self._step(misfit.scaled(0.25**times), None)
+            step = self._step(misfit.scaled(0.25**times), None, held)
             reach = np.abs(estimator.values + step - estimator.start) / estimator.spread
             if reach[self._errors].max() < _ROUGH_REACH:
                 break
