@@ -10,6 +10,7 @@ answer, which `fit` has to find as well. Compiling is left out of every time.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -28,8 +29,12 @@ from jaxsim.identification.parameters import choose, with_priors
 from jaxsim.identification.record import make_record
 
 LOSS = {"left_tip": 0.6, "vtail": 0.3}
-DIFFERENCE = 1e-3  # of a parameter's size: the model runs in float32
-SETTLED = 0.5  # both stop once a step gains less χ² than this
+DIFFERENCE = 1e-2  # of a parameter's size: the model runs in float32
+SETTLED = 0.5  # χ²: the least gain worth a step, and how near to that answer SciPy must come
+
+
+class Reached(Exception):
+    """SciPy has found as good a fit."""
 
 
 def scenario(duration, onset):
@@ -93,20 +98,22 @@ def residuals(estimator, values):
     return np.append(estimator.residual(), (values - estimator.start) / estimator.spread)
 
 
-def by_scipy(estimator, method):
+def by_scipy(estimator, enough):
+    """It is stopped at the first χ² below `enough`, so it pays for no test of convergence."""
+    start, size = estimator.start, np.minimum(estimator.spread, estimator.high - estimator.low)
+
     # SciPy's difference steps are relative, so each parameter starts at 1, in units of its size.
-    start = estimator.start
-    size = np.minimum(estimator.spread, estimator.high - estimator.low)
-    result = optimize.least_squares(
-        lambda x: residuals(estimator, start + size * (x - 1)),
-        np.ones(len(start)),
-        bounds=[1 + (bound - start) / size for bound in (estimator.low, estimator.high)],
-        method=method,
-        diff_step=DIFFERENCE,
-        x_scale="jac",
-        ftol=SETTLED / np.isfinite(estimator.record.measured).sum(),
-    )
-    return start + size * (result.x - 1)
+    def function(x):
+        found = residuals(estimator, start + size * (x - 1))
+        if found @ found < enough:
+            raise Reached
+        return found
+
+    bounds = [1 + (bound - start) / size for bound in (estimator.low, estimator.high)]
+    options = {"diff_step": DIFFERENCE, "x_scale": "jac"}
+    with contextlib.suppress(Reached):
+        optimize.least_squares(function, np.ones(len(start)), bounds=bounds, **options)
+    return estimator.values
 
 
 def compare(with_terms):
@@ -130,17 +137,16 @@ def compare(with_terms):
         print(f"{name:16}{seconds:6.2f} s ({busy:.2f} s of CPU), worst error {error:.4f}", end="")
         return found
 
+    def misfit(values):
+        print(f", χ² {(found := (residuals(estimator, values) ** 2).sum()):.1f}")
+        return found
+
     by_fit({name: x[:100] for name, x in log.items()})
     answer = timed("the whole fit", lambda: by_fit(log))
     estimator, regression = fixed_problem(aircraft, log, free, answer)
     print(f"; {len(estimator.values)} unknowns")
-    solvers = {
-        "Gauss-Newton": lambda: by_gauss_newton(estimator, regression),
-        "SciPy, trf": lambda: by_scipy(estimator, "trf"),
-        "SciPy, dogbox": lambda: by_scipy(estimator, "dogbox"),
-    }
-    for name, solve in solvers.items():
-        print(f", χ² {(residuals(estimator, timed(name, solve)) ** 2).sum():.1f}")
+    least = misfit(timed("Gauss-Newton", lambda: by_gauss_newton(estimator, regression)))
+    misfit(timed("SciPy", lambda: by_scipy(estimator, least + SETTLED)))
 
 
 if __name__ == "__main__":

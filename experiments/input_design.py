@@ -58,7 +58,7 @@ def main():
     ratio = np.exp(np.log(widths["designed"] / widths["usual"]).mean())
     print(f"The designed input's intervals are {ratio:.2f} times as wide (geometric mean).")
     if options.plot:
-        grid[0].legend()
+        figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
         grid[-1].set_xlabel("time, s")
         figure.savefig(options.plot)
 

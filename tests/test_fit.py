@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 
 import jaxsim as js
+from jaxsim.identification.estimator import Estimator, instrument_parameters, make_subject
+from jaxsim.identification.log import make_log
+from jaxsim.identification.record import make_record
 
 STEPS = 2000
 TRUTH = {"Cl.p": -0.5, "Cn.beta": 0.055, "Cm.q": -10.0, "CL.alpha": 4.9, "inertia.yy": 3300.0}
@@ -91,6 +94,25 @@ def test_bounds_priors_and_what_the_log_cannot_show(tourer, logs):
     assert "sections.fin.cd0" in result.undetermined
     assert "Cn.beta" not in result.undetermined
     assert result.prediction.measured["time_s"][0] == pytest.approx(15.02)
+
+
+def test_every_device_gives_what_one_does(tourer, logs):
+    subject, record = make_subject(tourer), make_record(tourer, [make_log(tourer, logs[0])])
+    estimator = Estimator(subject, record, instrument_parameters(subject, record))
+    model, nodes = estimator.model, estimator.nodes(0.0)
+    directions = np.eye(10, estimator.flight.shape[1] + 6 + len(model.numbers))
+
+    def linearised(nodes):
+        _, values, slopes = zip(*model.linearise(model.numbers, nodes, directions), strict=True)
+        return np.concatenate(values), np.concatenate(slopes)
+
+    values, slopes = linearised(nodes)
+    assert next(model.linearise(model.numbers, nodes, directions))[0].stop == 2 * 256
+    # The second device's nodes, alone, go to the first; and `fly` runs on one device only.
+    alone = linearised(jax.tree.map(lambda x: x[256:512], nodes))[1]
+    np.testing.assert_array_equal(alone, slopes[256:512])
+    flown = model.fly(model.numbers, nodes, np.ones(len(values), bool))
+    np.testing.assert_allclose(values[:, -flown.shape[1] :], flown, rtol=1e-5, atol=1e-5)
 
 
 def test_optax_reaches_the_same_fit(tourer, logs):

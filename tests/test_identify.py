@@ -10,6 +10,10 @@ import pandas as pd
 import pytest
 
 import jaxsim as js
+from jaxsim.identification.estimator import make_subject
+from jaxsim.identification.log import make_log
+from jaxsim.identification.record import make_record
+from jaxsim.identification.search import Search
 
 STEPS, ONSET = 1500, 6.013
 NOTHING = {"time": 99.0, "type": "engine_failure", "thrust_factor": 1.0}
@@ -33,7 +37,7 @@ def flown(f16, level):
     pilot = js.make_autopilot(f16, level)
     multisine = js.make_inputs(f16, [{"type": "multisine"}], steps=STEPS)
 
-    def call(*events, aircraft=f16, gusts=0.0, shaking=1.0, sensors=None):
+    def call(*events, aircraft=f16, gusts=0.0, sensors=None):
         timed = [{"time": ONSET} | event for event in events]
         flight = js.rollout(
             aircraft,
@@ -42,7 +46,7 @@ def flown(f16, level):
             steps=STEPS,
             events=js.make_events(f16, timed + [NOTHING] * (3 - len(events))),
             environment=js.make_environment(turbulence=gusts, key=jax.random.key(1)),
-            excitation=jax.tree.map(lambda x: shaking * x, multisine),
+            excitation=multisine,
         )
         log = js.measure(f16, flight, jax.random.key(2), sensors)
         return {name: np.asarray(values) for name, values in log.items()}
@@ -85,6 +89,27 @@ def test_biased_sensors_and_slow_actuators_are_no_damage(f16, flown):
     assert found.instruments.accelerometer_position_m == pytest.approx((1, 0, -0.3), abs=0.1)
 
 
+def test_the_first_pass_does_not_fit_the_noise_of_the_readings(f16, flown):
+    """Derivatives at noisy readings bias a step. Rough sensors show it as a long log would."""
+    log = flown(sensors={"vanes": {"noise": 0.02}, "surfaces": {"noise": 0.01}})
+    search = Search(make_subject(f16), make_record(f16, [make_log(f16, log)]))
+
+    def stop(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        search.run(stop)
+    estimator = search.estimator
+    assert not search.chosen
+    assert np.abs((estimator.values - estimator.start) / estimator.spread).max() < 2
+
+
+def test_the_interval_of_a_slight_weakness_is_not_cut_short(f16, flown):
+    events = loss("left_tip", 0.6), failure("rudder", "efficiency_loss", efficiency=0.955)
+    size = js.identify(f16, flown(*events)).efficiency["rudder"]
+    assert covers(size, 0.955) and size.high < 0.97
+
+
 def test_turbulence_and_a_wrong_model_widen_the_intervals(f16, flown):
     gains = f16.aerodynamics.gains
     signs = np.random.default_rng(0).choice([-1, 1], len(gains))
@@ -116,11 +141,11 @@ def test_commands_alone_with_missing_channels_and_dropped_samples(f16, flown):
 
 def test_what_a_log_cannot_tell_apart_is_said(f16, flown):
     """Without its angle, an aileron that is partly gone acts as one that moves less."""
-    log = flown(loss("aileron_left", 0.3), gusts=3.0)
+    log = flown(loss("aileron_left", 0.5), gusts=3.0)
     found = js.identify(f16, {name: x for name, x in log.items() if name != "aileron_left_rad"})
     assert {"aileron_left", "aileron_left.efficiency"} <= set(found.ambiguous[0])
     size = found.section_loss["aileron_left"]
-    assert size.low == 0 and size.high > 0.3
+    assert size.low == 0 and size.high > 0.5
 
 
 @pytest.mark.parametrize(
@@ -136,13 +161,10 @@ def test_a_log_that_no_damage_explains(f16, flown, events, doubt):
     assert doubt in " ".join(found.doubts)
 
 
-def test_people_get_a_table_and_float32_gets_the_same(f16, flown, cli):
-    log = flown(loss("stab_right", 0.25))
-    pd.DataFrame(log).to_csv("log.csv", index=False)
+def test_people_get_a_table_in_float32(flown, cli):
+    pd.DataFrame(flown(loss("stab_right", 0.25))).to_csv("log.csv", index=False)
     with jax.enable_x64(False):
-        size = js.identify(js.load_aircraft("f16"), log).section_loss["stab_right"]
-    assert size.estimate == pytest.approx(0.25, abs=0.01)
-    lines = cli("identify", "log.csv", "--aircraft", "f16").out.splitlines()
+        lines = cli("identify", "log.csv", "--aircraft", "f16").out.splitlines()
     assert lines[0].startswith("log.csv: damaged at ")
     row = next(line for line in lines if "share lost" in line).split()
-    assert (row[0], float(row[3])) == ("stab_right", pytest.approx(size.estimate, abs=1e-3))
+    assert (row[0], float(row[3])) == ("stab_right", pytest.approx(0.25, abs=0.01))

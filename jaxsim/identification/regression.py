@@ -78,7 +78,7 @@ class Quadratic(NamedTuple):
         least, most = low[free] / scale, high[free] / scale
         best = scipy.linalg.solve_triangular(root, target)
         if ((best < least) | (best > most)).any():
-            # The bounded ones come last, where the triangle makes them a small problem of their own.
+            # The bounded ones come last, where the triangle leaves them a problem of their own.
             at = len(best) - int(bounded[free].sum())
             best[at:] = scipy.optimize.lsq_linear(
                 root[at:, at:], target[at:], (least[at:], most[at:]), method="bvls"
