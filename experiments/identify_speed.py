@@ -68,7 +68,7 @@ def time_commands():
 
 
 def gauss_newton_step(estimator, regression):
-    whole = regression.quadratic.with_prior(estimator.values - estimator.start, estimator.spread)
+    whole = estimator.with_prior(regression.quadratic)
     step = whole.best_step(estimator.low - estimator.values, estimator.high - estimator.values)
     return step, whole.constant - whole.at(step)
 

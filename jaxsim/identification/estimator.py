@@ -24,7 +24,7 @@ from jaxsim.identification.model import GUST_DRAWS, Model, Node, Subject, state_
 from jaxsim.identification.noise import Noise, usual_bias
 from jaxsim.identification.parameters import Parameter, catalogue
 from jaxsim.identification.record import Record, output_names, wrapped
-from jaxsim.identification.regression import Regression
+from jaxsim.identification.regression import Quadratic, Regression
 from jaxsim.math.vectors import Vec3
 
 Progress = Callable[[float], None]  # told the share of the work that is done
@@ -107,7 +107,7 @@ class Estimator:
         self._guess, self._rows = self.flight.copy(), state_rows(self.aircraft)
         self._present = np.isfinite(record.measured)
         self._wraps = np.isin(output_names(self.aircraft), WRAPPING)
-        self._last = np.roll(record.first, -1)
+        self._last = record.last
 
         self._to_numbers = np.zeros((len(parameters), len(self.model.numbers)))
         self._to_biases = np.zeros((len(parameters), len(self._wraps)))
@@ -130,6 +130,9 @@ class Estimator:
     @property
     def biases(self) -> np.ndarray:
         return self.values @ self._to_biases
+
+    def with_prior(self, misfit: Quadratic) -> Quadratic:
+        return misfit.with_prior(self.values - self.start, self.spread)
 
     def exposure(self, onset: float) -> tuple[np.ndarray, np.ndarray]:
         """Whether each node has the damage, and what share of its step has."""

@@ -50,10 +50,6 @@ class Fit:
     prediction_before: Prediction | None  # the same, by the aircraft as it was given
 
 
-def _with_prior(estimator: Estimator, misfit: Quadratic) -> Quadratic:
-    return misfit.with_prior(estimator.values - estimator.start, estimator.spread)
-
-
 def _step(estimator: Estimator, whole: Quadratic, reach: np.ndarray) -> np.ndarray:
     """Levenberg and Marquardt's: damped until no parameter moves beyond its reach."""
     low, high, damping = estimator.low - estimator.values, estimator.high - estimator.values, 1.0
@@ -69,7 +65,7 @@ def _descend(estimator: Estimator, optimizer: Any, steps: int, sizes: np.ndarray
     memory = optimizer.init(np.zeros(len(sizes)))
     for _ in range(steps):
         regression = estimator.linearise()
-        whole, count = _with_prior(estimator, regression.quadratic), regression.residual.size
+        whole, count = estimator.with_prior(regression.quadratic), regression.residual.size
         place = (estimator.values - estimator.start) / sizes
         update, memory = optimizer.update(2 * whole.slope * sizes / count, memory, place)
         wanted = estimator.values + np.asarray(update) * sizes
@@ -91,11 +87,11 @@ def _settle(
     for done in range(_MOST_PASSES):
         progress(min(done, _USUAL_PASSES - 1) / _USUAL_PASSES)
         regression = estimator.linearise()
-        whole = _with_prior(estimator, regression.quadratic)
+        whole = estimator.with_prior(regression.quadratic)
         worse = best is not None and whole.constant > least + slack
         if best is not None and worse:
             estimator, regression, reach = best[0].fork(), best[1], reach / 4
-            whole = _with_prior(estimator, regression.quadratic)
+            whole = estimator.with_prior(regression.quadratic)
         elif whole.constant < least:
             least, best = whole.constant, (estimator.fork(), regression)
             reach = min(1.5 * reach, _MOST_REACH)
@@ -111,14 +107,14 @@ def _settle(
 
 def _covariance(estimator: Estimator, regression: Regression) -> np.ndarray:
     """Cramér and Rao's, widened for coloured residuals after Morelli and Klein (AIAA 95-3499)."""
-    plain = np.linalg.inv(_with_prior(estimator, regression.quadratic).curvature)
+    plain = np.linalg.inv(estimator.with_prior(regression.quadratic).curvature)
     return plain + plain @ regression.excess(colour_of(regression.residual)) @ plain
 
 
 def _intervals(
     estimator: Estimator, regression: Regression, covariance: np.ndarray
 ) -> list[Interval]:
-    whole, count = _with_prior(estimator, regression.quadratic), len(covariance)
+    whole, count = estimator.with_prior(regression.quadratic), len(covariance)
     # A parameter on a bound pulls past it, and the others with it.
     pull = whole.slope * (
         (estimator.values <= estimator.low) | (estimator.values >= estimator.high)

@@ -224,7 +224,7 @@ class _Layout(NamedTuple):
 
 def _table(nodes: Node) -> np.ndarray:
     """A row a node, so that a tile goes to its device in one piece."""
-    columns = [nodes.state, *nodes.drive, nodes.damaged, nodes.share]
+    columns: list[Any] = [nodes.state, *nodes.drive, nodes.damaged, nodes.share]
     return np.column_stack(columns).astype(np.float32)
 
 

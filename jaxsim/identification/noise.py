@@ -58,7 +58,7 @@ class Noise:
         readings[:, 1] *= _LEAST_NOISE
         self.variances, self._least = np.vstack([readings, wander, _TURBULENCE]).T ** 2
         self._outputs, self._start = len(readings), start_spread(aircraft, record) ** 2
-        self._last = np.roll(record.first, -1)
+        self._last = record.last
         self._pace, self._previous = np.ones_like(self._least), np.zeros_like(self._least)
 
         # A command that bends between two samples is not known there.

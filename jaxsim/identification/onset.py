@@ -32,8 +32,7 @@ def _scan(estimator: Estimator, regression: Regression, damage: np.ndarray) -> i
 
     It cuts the columns short where it should start them afresh, so it only comes near.
     """
-    offset = estimator.values - estimator.start
-    whole = regression.quadratic.with_prior(offset, estimator.spread)
+    whole = estimator.with_prior(regression.quadratic)
     others = np.linalg.inv(whole.curvature[np.ix_(~damage, ~damage)])
     prior = (estimator.high - estimator.low)[damage] ** -2
 
@@ -96,7 +95,7 @@ def rivals(estimator: Estimator) -> tuple[np.ndarray, Callable[[np.ndarray], Non
     reach = np.geomspace(_FINEST, time[-1] - time[0], _EACH_WAY)
     onsets = np.unique((onset + np.concatenate([-reach, [0], reach])).clip(time[0], time[-1]))
     change = (estimator.evaluate(-np.inf) - estimator.evaluate(np.inf)).astype(np.float32)
-    change[np.roll(estimator.record.first, -1), :states] = 0
+    change[estimator.record.last, :states] = 0
     moved = np.stack([estimator.exposure(each) for each in onsets], -1)
     damaged, share = (moved - np.array(estimator.exposure(onset))[..., None]).astype(np.float32)
 

@@ -36,6 +36,11 @@ class Record(NamedTuple):
     drive: Drive
 
     @property
+    def last(self) -> np.ndarray:
+        """Whether a stretch ends at each node."""
+        return np.roll(self.first, -1)
+
+    @property
     def pieces(self) -> list[slice]:
         """The unbroken stretches."""
         edges = [*np.flatnonzero(self.first), len(self.time)]

@@ -78,13 +78,9 @@ class Search:
         other.estimator = self.estimator.fork()
         return other
 
-    def _with_prior(self, misfit: Quadratic) -> Quadratic:
-        estimator = self.estimator
-        return misfit.with_prior(estimator.values - estimator.start, estimator.spread)
-
     def _selection(self, misfit: Quadratic, barred: Faults = frozenset()) -> Selection:
         estimator = self.estimator
-        damage = self._with_prior(misfit).marginal(self._damage)
+        damage = estimator.with_prior(misfit).marginal(self._damage)
         healthy = (estimator.start - estimator.values)[self._damage]
         constant = damage.at(healthy) + 2 * np.log(estimator.spread[self._errors]).sum()
         about_healthy = damage._replace(
@@ -118,7 +114,9 @@ class Search:
                 high[fault.parameter] += fault.high
                 if fault.also:
                     low[fault.also[0]] = high[fault.also[0]] = low[fault.also[0]] + fault.also[1]
-        return self._with_prior(misfit).best_step(low - estimator.values, high - estimator.values)
+        return estimator.with_prior(misfit).best_step(
+            low - estimator.values, high - estimator.values
+        )
 
     def _tempered_step(self, misfit: Quadratic) -> np.ndarray:
         """With any damage, and the log weighed down until the model's errors are plausible.
@@ -138,9 +136,8 @@ class Search:
 
     def _prominent(self, step: np.ndarray) -> Faults:
         """The faults that stand out when all are free: a second place to start the search."""
-        departure = (self.estimator.values + step - self.estimator.start)[
-            self._damage
-        ] / self._ranges
+        departure = self.estimator.values + step - self.estimator.start
+        departure = departure[self._damage] / self._ranges
         faults = self.suspects.faults
         found = {i for i, f in enumerate(faults) if abs(departure[f.parameter]) > 0.03}
         for index, fault in enumerate(faults):
@@ -167,7 +164,7 @@ class Search:
         resized = ~self._damage | (estimator.values != estimator.start)
         return np.array(
             [
-                self._with_prior(whole.given(count, count + index)).least(
+                estimator.with_prior(whole.given(count, count + index)).least(
                     resized if is_near else ~self._damage
                 )
                 for index, is_near in enumerate(near)
@@ -187,14 +184,14 @@ class Search:
         self._colour = colour_of(regression.after(np.append(loose, move)))
         whole = regression.discounted(self._colour)
         misfit = whole.first(count)
-        before = self._with_prior(misfit).constant
+        before = estimator.with_prior(misfit).constant
         if len(onsets):
             timing = onset.interval(onsets, self._onset_profile(whole, onsets), moved)
             misfit, estimator.onset = whole.given(count, count + moved), timing.estimate
 
         allowed = self.model_errors
         chosen = self._selection(misfit).search([frozenset(), self.chosen, self._prominent(loose)])
-        gain = before - self._with_prior(misfit).at(step := self._step(misfit, chosen))
+        gain = before - estimator.with_prior(misfit).at(step := self._step(misfit, chosen))
         if not rough:
             self._size_model_error(misfit, chosen)
         if self.model_errors != allowed:
