@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxsim.arguments import checked
+from jaxsim.checks import InputError
 from jaxsim.files.checkpoint import read_checkpoint, run_mark, write_checkpoint
 from jaxsim.files.policy_file import load_policy, save_policy
 from jaxsim.learning.evaluation import evaluate
@@ -86,8 +87,11 @@ def train(
     for done in range(int(progress.updates), settings.updates, stride):
         until = min(done + stride, settings.updates)
         progress = trained_until(coarse, settings, progress, until)
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(progress.network)):
-            raise FloatingPointError("training went non-finite: check the cost, or learn slower")
+        if not np.isfinite(progress.costs).all():
+            raise InputError(
+                f"the cost is not finite in update {np.isfinite(progress.costs).argmin() + 1}: "
+                "guard its logarithms, roots and quotients"
+            )
         if path is not None and jax.process_index() == 0:
             write_checkpoint(path, mark, progress)
         if report is not None:

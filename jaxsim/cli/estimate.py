@@ -1,27 +1,24 @@
 """`jaxsim identify` and `jaxsim fit`."""
 
-import contextlib
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.progress import Progress as Bar
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError, located, require_known
 from jaxsim.cli import findings
 from jaxsim.cli.options import AsJson, DamageModel, Plot
 from jaxsim.cli.printing import print_json
+from jaxsim.cli.progress import progress_bar
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.fitted_file import with_values, write_aircraft
 from jaxsim.files.log_file import load_log
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
 from jaxsim.files.writing import staged
 from jaxsim.identification import diagnosis, fitting
-from jaxsim.identification.estimator import Progress, make_subject
+from jaxsim.identification.estimator import make_subject
 from jaxsim.identification.log import Log
 from jaxsim.identification.parameters import choose
 from jaxsim.identification.wording import headline
@@ -38,14 +35,6 @@ Start = Annotated[
     float, typer.Option(help="Use the logs from this time, in s.", show_default=False)
 ]
 End = Annotated[float, typer.Option(help="Use the logs up to this time, in s.", show_default=False)]
-
-
-@contextlib.contextmanager
-def _progress(label: str) -> Iterator[Progress]:
-    console = Console(stderr=True)
-    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Compiling", total=None)
-        yield lambda share: bar.update(task, description=label, total=1, completed=share)
 
 
 def _inputs(aircraft: str, *others: Path | None) -> list[Path]:
@@ -79,7 +68,7 @@ def identify(
     model, plots = load_aircraft(aircraft, damage_model=damage_model), _plots(plot)
     loaded = _logs(model, logs, mapping, start, end)
     with staged([plot], _inputs(aircraft, mapping, *logs)) as (draft,):
-        with _progress("Identifying") as progress:
+        with progress_bar("Identifying") as progress:
             found = diagnosis.identify(model, loaded, progress=progress)
         if draft:
             title = f"{logs[0].name}: {headline(found)}"
@@ -150,7 +139,7 @@ def fit(
     others = _logs(model, test, mapping) if test else None
     inputs = _inputs(aircraft, mapping, parameters, *logs, *(test or []))
     with staged([out, plot], inputs) as (out_draft, plot_draft):
-        with _progress("Fitting") as progress:
+        with progress_bar("Fitting") as progress:
             options = {"horizon": horizon, "optimizer": _optimizer(optimizer), "progress": progress}
             result = fitting.fit(model, loaded, freed, test=others, **options)
         if out and out_draft:

@@ -18,7 +18,7 @@ from jaxsim.math.trees import row
 
 _CPU_TILE = 256
 _LARGE = 100_000  # aircraft on a device
-_LANES = 16  # float32 values in the widest CPU vector
+LANES = 16  # float32 values in the widest CPU vector
 
 
 class Batch(eqx.Module):
@@ -39,15 +39,15 @@ def _layout(size: int, cpu_tile: int) -> tuple[int, int, int]:
     # All or one: results that live on different sets of devices cannot meet in a later call.
     devices = jax.device_count() if size > 1 else 1
     each = -(-size // devices)
-    if jax.default_backend() != "cpu" or each < _LANES // 2:
+    if jax.default_backend() != "cpu" or each < LANES // 2:
         return devices, 1, each
     # Padding copies every input and output, so a large batch takes a tile that divides it.
     exact = [tile for tile in range(cpu_tile // 2, cpu_tile + 1) if each % tile == 0]
     if exact and each > _LARGE:
-        tile = max(exact, key=lambda tile: (tile % _LANES == 0, tile))
+        tile = max(exact, key=lambda tile: (tile % LANES == 0, tile))
         return devices, each // tile, tile
     tiles = -(-each // cpu_tile)
-    return devices, tiles, _LANES * -(-each // (tiles * _LANES))
+    return devices, tiles, LANES * -(-each // (tiles * LANES))
 
 
 def _viewed(leaf: Any) -> Any:

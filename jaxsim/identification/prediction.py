@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxsim.flight.channels import WRAPPING
 from jaxsim.identification.estimator import Estimator
-from jaxsim.identification.record import Record
+from jaxsim.identification.record import Record, wrapped
 
 _LEAD_IN = 1.0  # s of readings from which a stretch's first state is found
 _PASSES = 4
@@ -35,8 +35,7 @@ def predict(fitted: Estimator, values: np.ndarray, record: Record, horizon: floa
     tracker = Estimator(fitted.model.subject(fitted.model.numbers), record, fitted.parameters)
     tracker.values, tracker.noise.variances = values, fitted.noise.variances
     for _ in range(_PASSES):
-        tracker.linearise()
-        tracker.take(0 * values, noise_passes=0)
+        tracker.follow()
     outputs = tracker.model.fly(tracker.numbers(values), tracker.nodes(-np.inf), restart)
     outputs = np.where(window[:, None] < 0, np.nan, outputs + tracker.biases)
 
@@ -49,7 +48,7 @@ def predict(fitted: Estimator, values: np.ndarray, record: Record, horizon: floa
         truth = measured[name][scored]
         error = predicted[name][scored] - truth
         if name in WRAPPING:
-            truth, error = np.unwrap(truth), (error + np.pi) % (2 * np.pi) - np.pi
+            truth, error = np.unwrap(truth), wrapped(error)
         rms_error[name] = float(np.sqrt(np.mean(error**2)))
         r_squared[name] = float(1 - np.mean(error**2) / truth.var()) if truth.var() else np.nan
     return Prediction(r_squared, rms_error, measured, predicted, horizon)

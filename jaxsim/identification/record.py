@@ -36,6 +36,11 @@ class Record(NamedTuple):
     drive: Drive
 
     @property
+    def last(self) -> np.ndarray:
+        """Whether a stretch ends at each node."""
+        return np.roll(self.first, -1)
+
+    @property
     def pieces(self) -> list[slice]:
         """The unbroken stretches."""
         edges = [*np.flatnonzero(self.first), len(self.time)]
@@ -44,6 +49,10 @@ class Record(NamedTuple):
 
 def output_names(aircraft: Aircraft) -> tuple[str, ...]:
     return (*MOTION, *(f"{name}_rad" for name in aircraft.surface_names))
+
+
+def wrapped(angles: np.ndarray) -> np.ndarray:
+    return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
 def filled(time: np.ndarray, known_time: np.ndarray, values: np.ndarray) -> np.ndarray:

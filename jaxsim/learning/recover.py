@@ -20,7 +20,7 @@ from jaxsim.flight.batch import on_host
 from jaxsim.flight.channels import Channels, observe
 from jaxsim.flight.commands import ask_pilot, first_memory
 from jaxsim.flight.rollout import MOST_STEPS, require_stable_step
-from jaxsim.flight.sensors import _TYPICAL_NOISE, Sensors
+from jaxsim.flight.sensors import typical_noise
 from jaxsim.learning.cockpit import Cockpit, commanded_surfaces
 from jaxsim.learning.task import MOST_ALTITUDE_ERROR, Start, Task
 from jaxsim.math.scalars import Scalar
@@ -106,14 +106,14 @@ def make_task(
         float(interval),
         bool(damage_observable),
     )
-    base = base_named(base)
+    base, noise = base_named(base), typical_noise(aircraft) | {"climb_m_s": _CLIMB_NOISE}
     return Task(
         aircraft=aircraft,
         cockpit=cockpit,
         starts=starts_of(aircraft, cockpit, base),
         air=make_environment(turbulence=turbulence, key=jax.random.key(0), runway=False),
         turbulent_share=float(turbulent_share),
-        noise={name: size * sensor_noise for name, size in _typical_noise(aircraft).items()},
+        noise={name: size * sensor_noise for name, size in noise.items()},
         lost_cost=float(lost_cost),
         base=base,
         events=events,
@@ -161,9 +161,3 @@ def _bounds(name: str, given: Any) -> tuple[float, float]:
     if len(values) not in (1, 2) or not values[0] <= values[-1]:
         raise InputError(f"{name} must be one number, or the least and the most, not {given!r}")
     return float(values[0]), float(values[-1])
-
-
-def _typical_noise(aircraft: Aircraft) -> dict[str, float]:
-    by_instrument = Sensors().channels(aircraft).items()
-    noise = {name: _TYPICAL_NOISE[kind] for kind, names in by_instrument for name in names}
-    return noise | {"climb_m_s": _CLIMB_NOISE}

@@ -13,6 +13,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.airframe.events import Events, damage_history
 from jaxsim.flight.advance import advance, stirred
+from jaxsim.flight.batch import LANES
 from jaxsim.flight.channels import Channels, state_channels
 from jaxsim.flight.commands import Pilot, ask_pilot
 from jaxsim.flight.integrators import INTEGRATORS
@@ -28,7 +29,6 @@ from jaxsim.physics.environment import Environment
 from jaxsim.physics.wind import Turbulence
 
 MOST_ALTITUDE_ERROR = 500.0  # m
-_LANES = 16  # a vector of draws is several times quicker if it fills whole registers
 MOST_BANK = 0.5 * jnp.pi  # rad
 
 
@@ -187,7 +187,8 @@ class Task(eqx.Module):
         case, seen = episode.case, truth | {"dt_s": self.cockpit.interval}
         key = jax.random.wrap_key_data(case.sensor_seed)
         key = jax.random.fold_in(key, episode.steps.astype(jnp.int32))
-        draws = once(jax.random.normal(key, (_LANES * -(-len(self.noise) // _LANES),), jnp.float32))
+        # Several times quicker if the draws fill whole registers.
+        draws = once(jax.random.normal(key, (LANES * -(-len(self.noise) // LANES),), jnp.float32))
         for (name, size), draw in zip(self.noise.items(), draws, strict=False):
             seen[name] = once(seen[name] + size * draw)
         proposed, memory = once(ask_pilot(self.aircraft, case.pilot, seen, episode.memory))

@@ -7,7 +7,7 @@ own has ended. Every update differentiates the cost of one window.
 import dataclasses
 import math
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -15,9 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import lax
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from jaxsim.checks import Schema
+from jaxsim.checks import Schema, require_count
 from jaxsim.flight.batch import Batch, map_batch, on_host
 from jaxsim.flight.integrators import decay_rates
 from jaxsim.learning.policy import Network
@@ -26,6 +26,7 @@ from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import in_working_precision, select
 
 _MOST_ACTION_GRADIENT = 30.0
+_MOST_ACTIONS = 5_000_000  # in an update, which keeps some 2 kB for each
 
 
 class Recipe(Schema):
@@ -35,6 +36,11 @@ class Recipe(Schema):
     window: Annotated[int, Field(ge=1, le=1000)] = 60  # actions in each update
     width: Annotated[int, Field(ge=1, le=512)] = 64  # of the network's layers
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 8e-3
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        require_count("fleet × window", self.fleet * self.window, _MOST_ACTIONS)
+        return self
 
     def optimiser(self) -> optax.GradientTransformation:
         warmup = min(self.updates // 10, 20)
