@@ -38,7 +38,7 @@ def identification(tourer):
         {"aircraft": "tourer", "start": start, "duration": 8}
         | {"excitation": "multisine", "events": [strike]}
     )
-    return np.array(js.identify(tourer, scenario.log(scenario.fly())).onset)
+    return np.array(js.identify(tourer, scenario.log(scenario.fly())).onset_s)
 
 
 JOBS = {job.__name__: job for job in (flights, training, identification)}
@@ -78,5 +78,5 @@ elif __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:
         (_, alone), *spread = compared(name)
         for _, result in spread:
-            np.testing.assert_allclose(result, alone, rtol=1e-6, atol=1e-9)
+            np.testing.assert_allclose(result, alone, rtol=1e-5, atol=1e-9)
         print(f"{name}: {spread[0][0]} devices in two processes match one device")

@@ -17,6 +17,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.flight.batch import on_host
 from jaxsim.flight.channels import ANGULAR_ACCELERATION, SPECIFIC_FORCE, state_channels
 from jaxsim.flight.integrators import INTEGRATORS, mean_slope
 from jaxsim.flight.state import State
@@ -353,8 +354,8 @@ class Model:
                     for block, count in zip(blocks, counts.astype(np.int32), strict=True)
                 ]
             size = span.stop - span.start
-            slopes = np.concatenate([np.asarray(block)[:size] for _, block in results], -1)
-            yield span, np.asarray(results[0][0])[:size], slopes
+            slopes = np.concatenate([on_host(block)[:size] for _, block in results], -1)
+            yield span, on_host(results[0][0])[:size], slopes
 
     def fly(self, numbers: np.ndarray, nodes: Node, restart: np.ndarray) -> np.ndarray:
         """The outputs from the inputs alone. A node's state is used only where `restart` is set."""
