@@ -53,10 +53,8 @@ def mean_slope(
     def stage(
         carry: tuple[Motion, Motion], row: tuple[Scalar, Scalar]
     ) -> tuple[tuple[Motion, Motion], None]:
-        (previous, mean), (node, weight) = carry, row
-        slope = once(
-            derivative(once(add_scaled(motion, node * duration, previous)), time + node * duration)
-        )
+        (previous, mean), (ahead, weight) = carry, once((row[0] * duration, row[1]))
+        slope = once(derivative(once(add_scaled(motion, ahead, previous)), time + ahead))
         return (slope, add_scaled(mean, weight, slope)), None
 
     zero = jax.tree.map(jnp.zeros_like, motion)
