@@ -1,5 +1,6 @@
 """Tests run in float64 on two CPU devices, unless they say otherwise."""
 
+import gc
 import json
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import pytest
 import jaxsim as js
 from jaxsim.cli.main import run
 
+gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 js.configure(cores=2, cache=False)
 jax.config.update("jax_enable_x64", True)
 hypothesis.settings.register_profile(

@@ -89,6 +89,7 @@ def test_several_events_within_one_step_each_count_from_their_own_time(fly):
         ("free_floating", {}, 0),
     ],
 )
+@pytest.mark.filterwarnings("ignore:yaw is beyond")
 def test_a_failure_acts_after_the_travel_limit_and_replaces_an_earlier_one(
     fly, mode, numbers, angle
 ):
