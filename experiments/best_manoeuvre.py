@@ -31,7 +31,7 @@ def cost(knots):
         (flight["altitude_m"] - 3000) / 20,
         (flight["airspeed_m_s"] - 150) / 5,
         flight["yaw_rad"] / 0.05,
-        flight["roll_rad"] / 0.2,
+        jnp.unwrap(flight["roll_rad"]) / 0.2,  # or rolling right round would look level
     )
     return jnp.log(sum(jnp.mean(error**2) for error in errors) + jnp.sum(jnp.diff(knots) ** 2))
 
