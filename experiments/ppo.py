@@ -113,5 +113,4 @@ if __name__ == "__main__":
     print("| Learner | steps | seconds | mean cost | median error | lost |\n" + "|---" * 6 + "|")
     referee.score("autopilot", 0, lambda *_: (np.zeros(referee.env.action_space.shape), None))
     by_ppo(referee, float(sys.argv[1]) if sys.argv[1:] else 3600.0)
-    for updates in (100, 600):
-        by_gradient(referee, updates)
+    by_gradient(referee, updates=200)
