@@ -43,7 +43,7 @@ class Training(Summarised):
 
     def plot(self) -> Any:
         """The learning curve, as a matplotlib figure."""
-        from jaxsim.files.learning_plots import learning_figure  # slow to import
+        from jaxsim.pictures.learning import learning_figure  # slow to import
 
         return learning_figure(self.steps, self.costs)
 

@@ -113,10 +113,6 @@ def sweep(
         raise InputError("name one kind of damage to sweep, without a number: --loss left_tip")
     require_flight_point(0, altitude)
     aircraft = load_aircraft(name, damage_model=damage_model)
-    if plot is not None:
-        from jaxsim.files import plots  # slow to import
-
-        plots.require_picture(plot)
     with staged([out, plot], files_of(name)) as (out_draft, plot_draft):
         found = envelope(
             aircraft,
@@ -140,7 +136,9 @@ def sweep(
             columns = {"size": size, "airspeed_m_s": speed, **grids}
             write_csv(out_draft, {key: grid.ravel() for key, grid in columns.items()})
         if plot_draft:
-            plots.envelope_figure(found, label, title).savefig(plot_draft)
+            from jaxsim.pictures.envelope import envelope_figure  # slow to import
+
+            envelope_figure(found, label, title).savefig(plot_draft)
 
     if as_json:
         axes = {"sizes": found.sizes, "airspeeds_m_s": found.airspeeds}

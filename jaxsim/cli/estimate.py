@@ -45,15 +45,6 @@ def _logs(model: Aircraft, paths: list[Path], mapping: Path | None, *span: float
     return [load_log(model, path, mapping).between(*span) for path in paths]
 
 
-def _plots(plot: Path | None) -> Any:
-    if plot is None:
-        return None
-    from jaxsim.files import plots, report_plots  # slow to import
-
-    plots.require_picture(plot)
-    return report_plots
-
-
 def identify(
     logs: Logs,
     aircraft: Flown,
@@ -65,14 +56,16 @@ def identify(
     as_json: AsJson = False,
 ) -> None:
     """Find what broke, how badly, when, and how sure that is."""
-    model, plots = load_aircraft(aircraft, damage_model=damage_model), _plots(plot)
+    model = load_aircraft(aircraft, damage_model=damage_model)
     loaded = _logs(model, logs, mapping, start, end)
     with staged([plot], _inputs(aircraft, mapping, *logs)) as (draft,):
         with progress_bar("Identifying") as progress:
             found = diagnosis.identify(model, loaded, progress=progress)
         if draft:
+            from jaxsim.pictures.findings import diagnosis_figure  # slow to import
+
             title = f"{logs[0].name}: {headline(found)}"
-            plots.diagnosis_figure(model, found, title).savefig(draft)
+            diagnosis_figure(model, found, title).savefig(draft)
     if as_json:
         print_json(findings.diagnosis_json(found, loaded))
     else:
@@ -128,7 +121,7 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit an aircraft's numbers to logs, and score it on data that was not fitted."""
-    model, plots = load_aircraft(aircraft), _plots(plot)
+    model = load_aircraft(aircraft)
     freed, source = _freed(model, free or [], parameters), find_file("aircraft", aircraft, GEOMETRY)
     chosen, area = choose(make_subject(model), freed), float(model.reference.area)
     if out is not None:
@@ -147,8 +140,10 @@ def fit(
             note = f"Fitted to {', '.join(path.name for path in logs)}: {', '.join(values)}."
             write_aircraft(out_draft, with_values(source, values, area), source, out, note)
         if plot_draft:
+            from jaxsim.pictures.findings import fit_figure  # slow to import
+
             title = f"{model.name} on data that was not fitted, {horizon:g} s ahead at most"
-            plots.fit_figure(result, title).savefig(plot_draft)
+            fit_figure(result, title).savefig(plot_draft)
     written = [str(path) for path in (out, plot) if path is not None]
     if as_json:
         print_json(findings.fit_json(result, loaded) | {"written": written})

@@ -26,10 +26,6 @@ def fly(
 ) -> None:
     """Fly a scenario, and say how the flight ended."""
     loaded = load_scenario(scenario)
-    if plot is not None:
-        from jaxsim.files import plots  # slow to import
-
-        plots.require_picture(plot)
     with staged([out, log, plot], loaded.sources) as (out_draft, log_draft, plot_draft):
         flight = loaded.fly()
         columns = flight.columns()

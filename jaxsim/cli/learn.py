@@ -53,7 +53,7 @@ def train(
 ) -> None:
     """Train a recovery policy. After an interruption, the same command resumes."""
     from jaxsim import learn  # slow to import
-    from jaxsim.files import plots, policy_file
+    from jaxsim.files import policy_file
     from jaxsim.learning.training import Recipe
 
     started, checkpoint = time.perf_counter(), out.with_name(f"{out.name}.checkpoint")
@@ -61,7 +61,6 @@ def train(
     recipe = Recipe.parse(sizes | _given(seed=seed, learning_rate=learning_rate))
     model = load_aircraft(aircraft)
     policy_file.require_policy_name(out)
-    plots.require_picture(plot)
     with staged([out, plot], files_of(aircraft)) as (draft, plot_draft):
         with progress_bar("Training") as show:
             ranges = _given(airspeed=airspeed, altitude=altitude, duration=duration)

@@ -14,10 +14,22 @@ AircraftName = Annotated[str, typer.Argument(metavar="AIRCRAFT", help="A bundled
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 DamageModel = Annotated[str, typer.Option(help="default or published.")]
 Altitude = Annotated[float, typer.Option(help="In m.")]
-Plot = Annotated[Path | None, typer.Option(help="Write a picture (.png, .svg, .pdf).")]
 Lateral = Annotated[str, typer.Option(help="auto, zero_sideslip or wings_level.")]
 Throttle = Annotated[
     float | None, typer.Option(help="Hold the throttle and find the climb: 0 glides.")
+]
+
+
+def _picture(path: Path | None) -> Path | None:
+    if path is not None:
+        from jaxsim.pictures.canvas import require_picture  # slow to import
+
+        require_picture(path)
+    return path
+
+
+Plot = Annotated[
+    Path | None, typer.Option(help="Write a picture (.png, .svg, .pdf).", callback=_picture)
 ]
 
 

@@ -132,13 +132,13 @@ class Flight(Summarised, eqx.Module):
         `beside` overlays other flights, by label. A batch is drawn as bands about its median.
         Give `figure=plt.figure()` to draw into a window of pyplot's.
         """
-        from jaxsim.files import plots  # slow to import
+        from jaxsim.pictures.flights import flight_figure  # slow to import
 
         if not isinstance(beside or {}, Mapping) or label in (beside or {}):
             raise InputError('give each flight a label of its own: beside={"intact": other}')
         flights = {label: self, **(beside or {})}
         title = title or ("" if beside else self.ending())
-        return plots.flight_figure(flights, channels, title, figure)
+        return flight_figure(flights, channels, title, figure)
 
     def summary(self) -> Summary:
         rows = []

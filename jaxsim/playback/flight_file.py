@@ -9,8 +9,8 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError
 from jaxsim.files.aircraft_file import load_aircraft
-from jaxsim.files.panels import panels_of
 from jaxsim.files.reading import GEOMETRY, bundled_names, read_bytes, read_data
+from jaxsim.pictures.panels import panels_of
 from jaxsim.playback.story import NEEDED, Columns, History, lost_words
 
 MOST_CSV_BYTES = 200_000_000

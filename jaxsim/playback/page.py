@@ -9,8 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim.files.panels import panels_of
 from jaxsim.flight.channels import WRAPPING
+from jaxsim.pictures.panels import panels_of
 from jaxsim.playback.hinges import pieces_of
 from jaxsim.playback.shape import outline_of
 from jaxsim.playback.story import ATTITUDE, POSITION, Columns, Story

@@ -1,23 +1,19 @@
-"""Pictures. This is imported on first use, so that `import jaxsim` loads no plotting library."""
+"""Channels against time, for one flight, several, or a batch."""
 
 import contextlib
-import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, colors
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from jaxsim.analysis.envelope import Envelope
 from jaxsim.checks import InputError, located, require_known
-from jaxsim.files.panels import panels_of
 from jaxsim.flight.channels import RATES, WRAPPING
 from jaxsim.flight.result import Flight
+from jaxsim.pictures.canvas import Picture
+from jaxsim.pictures.panels import panels_of
 from jaxsim.summary import for_people, split_unit
 
 _USUAL = (
@@ -30,22 +26,6 @@ _USUAL = (
     *RATES[:2],
 )
 _MOST_MARKS = 8
-
-
-def require_picture(path: Path | None) -> None:
-    if path is not None:
-        with located(path):
-            kinds = [f".{kind}" for kind in FigureCanvasBase.get_supported_filetypes()]
-            require_known("picture type", path.suffix.lower(), [k for k in kinds if k != ".pgf"])
-
-
-class Picture(Figure):
-    """A figure that a notebook shows, without pyplot and its global state."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
 
 
 def _panels(flights: Mapping[str, Flight], channels: Sequence[str]) -> dict[str, list[str]]:
@@ -154,36 +134,3 @@ def _key(figure: Figure, flights: Mapping[str, Flight], timed: bool) -> None:
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-
-
-def envelope_figure(envelope: Envelope, size_label: str, title: str) -> Figure:
-    figure = Picture(figsize=(12, 4.8), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    growth = envelope.least_stable_root.real
-    panels = (
-        (
-            envelope.margin,
-            "control margin: share of travel left",
-            "viridis",
-            colors.Normalize(0, 1),
-        ),
-        (
-            growth,
-            "least stable root, 1/s (red grows)",
-            "RdBu_r",
-            colors.SymLogNorm(0.01, vmin=-1, vmax=1),
-        ),
-    )
-    for axes, (values, label, shades, scale) in zip(figure.subplots(1, 2), panels, strict=True):
-        mesh = axes.pcolormesh(
-            envelope.airspeeds,
-            envelope.sizes,
-            values,
-            cmap=colormaps[shades].with_extremes(bad="0.75"),
-            norm=scale,
-        )
-        axes.plot(envelope.lowest_airspeed, envelope.sizes, "k.-", label="lowest speed that trims")
-        axes.set(xlabel="airspeed, m/s (grey: no trim)", ylabel=size_label)
-        axes.legend(loc="lower right")
-        figure.colorbar(mesh, label=label)
-    return figure

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxsim.files.plots import Picture
+from jaxsim.pictures.canvas import Picture
 
 
 def learning_figure(steps: np.ndarray, costs: np.ndarray) -> Picture:

@@ -1,4 +1,4 @@
-"""The pictures of `identify` and `fit`. Only the commands import this."""
+"""The pictures of `identify` and `fit`."""
 
 import itertools
 from collections.abc import Mapping
