@@ -77,6 +77,8 @@ def test_a_csv_tells_what_it_can_and_says_what_it_cannot(flown, cli, tourer):
     assert "drawn whole" in notes
     pd.read_csv("f.csv").to_csv("é f.csv", sep=";", decimal=",", encoding="utf-8-sig", index=False)
     assert replayed("é f.csv") == replayed("f.csv")
+    Path("loud.csv").write_text("Flight 12, as flown\n\n" + Path("f.csv").read_text().upper())
+    assert replayed("loud.csv") == replayed("f.csv")
 
 
 def test_bad_input_is_refused_and_nothing_is_written(flown, cli):
@@ -93,7 +95,7 @@ def test_bad_input_is_refused_and_nothing_is_written(flown, cli):
         "light.csv": "no bundled aircraft",
         "short.csv": "short.csv: has no yaw_rad",
         "back.csv": "does not rise at row 2",
-        "cut.csv": "impossible number in row 17",
+        "cut.csv": "line 18 has",
         "empty.csv": "is empty",
         "missing.csv": "cannot be read",
         "f.csv --aircraft trainer": "give the aircraft that flew it",

@@ -1,6 +1,6 @@
 """A flight's CSV read back: its columns, its aircraft, and what it tells of the damage."""
 
-import io
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,52 +9,47 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError
 from jaxsim.files.aircraft_file import load_aircraft
-from jaxsim.files.reading import GEOMETRY, bundled_names, read_bytes, read_data
+from jaxsim.files.csv_file import CsvFile
+from jaxsim.files.reading import GEOMETRY, bundled_names, read_data
 from jaxsim.pictures.panels import panels_of
 from jaxsim.playback.story import NEEDED, Columns, History, lost_words
 
-MOST_CSV_BYTES = 200_000_000
 _MOST_EVENTS = 1000
 
 
-def read_table(path: Path) -> Any:
-    """Call it inside `located(path)`."""
-    import pandas as pd  # slow to import
-
-    content = read_bytes(path, MOST_CSV_BYTES, "replay its scenario, or raise its save_every")
-    try:
-        lines = io.BytesIO(content)
-        header, first = lines.readline().decode("utf-8-sig"), lines.readline()
-        separator = max(",;\t", key=header.count)
-        decimal = "," if separator != "," and b"," in first else "."
-        names = [name.strip().strip('"') for name in header.split(separator)]
-        if twice := [name for name in names if name and names.count(name) > 1]:
-            raise InputError(f"the column {twice[0]!r} is given twice: keep one")
-        options: Any = {"sep": separator, "decimal": decimal, "skipinitialspace": True}
-        return pd.read_csv(io.BytesIO(content), index_col=False, low_memory=False, **options)
-    except UnicodeError:
-        raise InputError("is not text in UTF-8: save it as CSV UTF-8") from None
-    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        reason = " ".join(str(error).split())
-        raise InputError(f"is not valid CSV ({reason}): write it with `jaxsim fly`") from None
+def read_table(path: Path, aircraft: Aircraft | None) -> Columns:
+    """The columns that a replay uses, whatever their letter case. Call it inside `located`."""
+    file = CsvFile(path, lambda names: "time_s" in map(_plain, names), "name one time_s")
+    parts = (*aircraft.surface_names, *aircraft.sections.names) if aircraft else ()
+    own = ["thrust_N", *(part + end for part in parts for end in ("_rad", "_cmd_rad", "_loss"))]
+    spelling = {_plain(name): name for name in own}
+    names = [x if x in own else spelling.get(_plain(x), _plain(x)) for x in file.names]
+    used = _used(names)
+    if twice := [name for name in used if names.count(name) > 1]:
+        raise InputError(f"the column {twice[0]!r} is given twice: keep one")
+    return dict(zip(used, file.columns(map(names.index, used)).values(), strict=True))
 
 
-def columns_of(table: Any) -> Columns:
-    """The checked columns that a replay uses, from anything with named columns."""
-    names = {str(name).strip(): name for name in list(table.keys())}
+def _plain(name: str) -> str:
+    return name.strip().lower()
+
+
+def _used(names: Collection[str]) -> list[str]:
     if missing := [name for name in NEEDED if name not in names]:
         raise InputError(
             f"has no {', '.join(missing)}: a replay needs the channels {', '.join(NEEDED)}, as "
             "`jaxsim fly` writes them"
         )
     drawn = [name for panel in panels_of(names).values() for name in panel]
-    others = [
-        name
-        for name in names
-        if name.endswith(("_loss", "_cmd_rad")) or name in ("mass_kg", "status")
-    ]
+    others = [x for x in names if x.endswith(("_loss", "_cmd_rad")) or x in ("mass_kg", "status")]
+    return list(dict.fromkeys((*NEEDED, *drawn, *others)))
+
+
+def columns_of(table: Any) -> Columns:
+    """The checked columns that a replay uses, from anything with named columns."""
+    names = {str(name).strip(): name for name in list(table.keys())}
     columns = {}
-    for name in dict.fromkeys((*NEEDED, *drawn, *others)):
+    for name in _used(names):
         try:
             column = columns[name] = np.asarray(table[names[name]], float)
         except (TypeError, ValueError) as error:

@@ -183,5 +183,5 @@ def replay(
     with located(source if is_file else name):
         if is_file:
             inputs.append(as_path("the CSV", source))
-            source, name = flight_file.read_table(inputs[-1]), inputs[-1].stem
+            source, name = flight_file.read_table(inputs[-1], aircraft), inputs[-1].stem
         return Replay(_story(title or name, source, aircraft, damage, events), tuple(inputs))
