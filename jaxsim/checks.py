@@ -49,6 +49,16 @@ def require_known(what: str, name: Any, known: Collection[str]) -> None:
     raise InputError(f"unknown {what} {name!r:.80}: {hint}Choose from: {choices or '(none)'}")
 
 
+def in_lower_case(data: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A mapping whose keys are ours, not names of the user's, so that any letter case will do."""
+    found = {}
+    for key, value in data.items():
+        if (plain := key.lower() if isinstance(key, str) else key) in found:
+            raise InputError(f"the key {plain!r} is given twice: keep one")
+        found[plain] = value
+    return found
+
+
 def require_count(what: str, count: int, limit: int, remedy: str = "use fewer") -> None:
     if count > limit:
         raise InputError(f"{what}: there are {count}, and the limit is {limit}: {remedy}")
@@ -134,11 +144,12 @@ class Schema(pydantic.BaseModel):
             return data
         if not isinstance(data, Mapping):
             raise InputError(f"expected keys with values ({', '.join(cls.model_fields)})")
+        data = in_lower_case(data)
         for key in data:
             if isinstance(key, int) and data[key] is None:  # YAML splits {a: 0,55} at the comma
                 raise InputError(f"{key} stands alone: write decimals with a point, not a comma")
             require_known("key", key, cls.model_fields)
-        return dict(data)
+        return data
 
     @classmethod
     def parse(cls, data: Any, where: str = "") -> Self:

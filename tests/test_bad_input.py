@@ -104,6 +104,7 @@ def test_batches_and_other_aircrafts_parts(f16, trainer, level):
         ),
         ({"sections": {"=cmd()": {"kind": "wing"}}}, "a name starts with a letter"),
         ({"wings": {"wing": {"span": 9, "area": 9, "strips": 9999}}}, "strips"),
+        ({"wings": {"wing": {"span": 1e-200, "area": 9}}}, "span and area must be"),
         ({"table_file": "nowhere.json"}, "nowhere.json: cannot be read"),
     ],
 )

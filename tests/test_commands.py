@@ -101,6 +101,9 @@ def test_a_scenario_can_start_on_the_ground():
         (
             SCENARIO + "events: [{time: 1, type: Engine_Failure, hard_failure: yes, label: 1}]"
         ).encode(),
+        (SCENARIO + "events: [{time: 1, type: engine_failure, hard_failure: yes}]")
+        .upper()
+        .encode(),
         b"---\n# a comment\n\n" + SCENARIO.replace("tourer", "Tourer").encode(),
     ],
 )
@@ -122,6 +125,7 @@ MERGES = "a0: &a0 {k: 0}\n" + "".join(
     [
         (SCENARIO + "durration: 3", "did you mean 'duration'"),
         (SCENARIO + "duration: 3", "line 4"),
+        (SCENARIO + "Duration: 3", "'duration' is given twice"),
         (SCENARIO.replace("duration: 2", "duration: 1e12"), "duration must be between"),
         (SCENARIO.replace("duration: 2", "duration: .nan"), "duration: input should be a finite"),
         (SCENARIO + "dt: 0.5", "too long for the elevator actuator"),
@@ -148,7 +152,7 @@ MERGES = "a0: &a0 {k: 0}\n" + "".join(
         (BOMB, "more than the limit"),
         ("#" * 1_000_001, "larger than the limit"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_a_bad_scenario_gets_one_line_and_overwrites_nothing(cli, text, message):
     Path("f.csv").write_text("precious")

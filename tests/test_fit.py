@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 
 import jaxsim as js
+from jaxsim.files.fitted_file import with_values
 from jaxsim.identification.estimator import Estimator, instrument_parameters, make_subject
 from jaxsim.identification.log import make_log
 from jaxsim.identification.record import make_record
+from tests.helpers import bundled
 
 STEPS = 2000
 TRUTH = {"Cl.p": -0.5, "Cn.beta": 0.055, "Cm.q": -10.0, "CL.alpha": 4.9, "inertia.yy": 3300.0}
@@ -157,3 +159,13 @@ def test_a_bad_request_writes_nothing(logs, cli, tmp_path, arguments, message):
     assert ran.status == 2
     assert message in ran.err
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+def test_a_file_with_keys_in_capitals_takes_its_fitted_numbers(tmp_path):
+    content = {key.upper(): value for key, value in bundled("tourer").items()}
+    content["INERTIA"] = {key.upper(): value for key, value in content["INERTIA"].items()}
+    content["SURFACES"]["rudder"]["Lag"] = content["SURFACES"]["rudder"].pop("lag", 0.05)
+    (tmp_path / "loud.json").write_text(json.dumps(content))
+    fitted = js.load_aircraft(with_values(tmp_path / "loud.json", TRUTH, area=16.0))
+    found = numbers(fitted)
+    np.testing.assert_allclose([*found[:4], found[4][1, 1], found[5]], list(TRUTH.values()))

@@ -22,6 +22,7 @@ from jaxsim.checks import (
     Numbers,
     Schema,
     Triple,
+    in_lower_case,
     is_traced,
     located,
     one_of,
@@ -238,11 +239,11 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
     times, updates = [], []
     for number, event in enumerate(events):
         where = f"events[{number}]"
-        details = {key: event[key] for key in event if key not in EventHeader.model_fields}
-        common = {key: event[key] for key in event if key not in details}
-        for key in details:
-            with located(where):
+        with located(where):
+            details = in_lower_case(event)
+            for key in details:
                 require_known("key", key, _ANY_EVENT_KEY)
+        common = {key: details.pop(key) for key in EventHeader.model_fields if key in details}
         header = EventHeader.parse(common, where)
         times.append(header.time)
         updates.append(_changes(aircraft, header.type, details, where))

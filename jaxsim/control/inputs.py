@@ -24,7 +24,7 @@ from jaxsim.physics.controls import STICK_AXES, Controls, make_controls
 MOST_INPUTS = 1000
 _MOST_HARMONICS = 2000
 _PULSES = {"pulse": (1,), "doublet": (1, -1), "3211": (1, 1, 1, -1, -1, 1, -1)}
-_MULTISINE_SHARE = 0.05  # of each surface's travel, if no amplitude is given
+MULTISINE_SHARE = 0.05  # of each surface's travel, if no amplitude is given
 _KEYS = {
     "step": {"control"},
     **{name: {"control", "width"} for name in _PULSES},
@@ -60,29 +60,39 @@ def _shape(spec: Input, elapsed: np.ndarray) -> np.ndarray:
     return levels[np.clip(elapsed // spec.width, 0, len(levels) - 1).astype(int)]
 
 
-def _multisines(spec: Input, count: int, elapsed: np.ndarray) -> list[np.ndarray]:
-    """Signals of peak 1 that share no harmonic of the period, so that they are orthogonal."""
-    low, high = math.ceil(spec.from_hz * spec.period - 1e-9), int(spec.to_hz * spec.period + 1e-9)
-    if not count <= high - low + 1 <= _MOST_HARMONICS:
+def harmonic_orders(
+    band: tuple[float, float], period: float, surfaces: int, most: int
+) -> np.ndarray:
+    """The harmonics of a period in s that lie within a band in Hz."""
+    low, high = math.ceil(band[0] * period - 1e-9), int(band[1] * period + 1e-9)
+    if not surfaces <= high - low + 1 <= most:
         raise InputError(
-            f"{count} surfaces need from {count} to {_MOST_HARMONICS} harmonics, and the band "
+            f"{surfaces} surfaces need from {surfaces} to {most} harmonics, and the band "
             f"holds {max(high - low + 1, 0)}: change the band or the period"
         )
+    return np.arange(low, high + 1)
+
+
+def schroeder_phases(count: int) -> np.ndarray:
+    """In rad. They give a sum of harmonics a low peak."""
+    return -math.pi * np.arange(count) * np.arange(1, count + 1) / count
+
+
+def _multisines(spec: Input, count: int, elapsed: np.ndarray) -> list[np.ndarray]:
+    """Signals of peak 1 that share no harmonic of the period, so that they are orthogonal."""
+    orders = harmonic_orders((spec.from_hz, spec.to_hz), spec.period, count, _MOST_HARMONICS)
 
     def signal(harmonics: np.ndarray) -> np.ndarray:
-        order = np.arange(len(harmonics))
-        phases = -math.pi * order * (order + 1) / len(harmonics)  # Schroeder's: a low peak
-
         def at(cycles: np.ndarray) -> Any:
-            waves = zip(harmonics, phases, strict=True)
+            waves = zip(harmonics, schroeder_phases(len(harmonics)), strict=True)
             return sum(np.cos(2 * math.pi * k * cycles + phase) for k, phase in waves)
 
-        cycles = np.linspace(0, 1, 64 * high)
+        cycles = np.linspace(0, 1, 64 * orders[-1])
         values = at(cycles)
         start = cycles[np.abs(values).argmin()]  # so that it starts without a jump
         return at(start + elapsed / spec.period) / np.abs(values).max()
 
-    return [signal(np.arange(low + index, high + 1, count)) for index in range(count)]
+    return [signal(orders[index::count]) for index in range(count)]
 
 
 def _controls(aircraft: Aircraft, spec: Input, time: np.ndarray, dt: float) -> Controls:
@@ -102,7 +112,7 @@ def _controls(aircraft: Aircraft, spec: Input, time: np.ndarray, dt: float) -> C
         for name in names:
             require_known("surface", name, travel)
         signals = zip(names, _multisines(spec, len(names), elapsed), strict=True)
-        peaks = {n: _MULTISINE_SHARE * travel[n] if amplitude is None else amplitude for n in names}
+        peaks = {n: MULTISINE_SHARE * travel[n] if amplitude is None else amplitude for n in names}
         return Controls(0.0, {name: peaks[name] * (active * wave) for name, wave in signals})
 
     if spec.control is None or amplitude is None:

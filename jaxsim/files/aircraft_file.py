@@ -20,7 +20,7 @@ from jaxsim.airframe.aircraft import (
     Wheel,
 )
 from jaxsim.airframe.mass import fuselage_of, inertia_fault
-from jaxsim.checks import InputError, located, printable, require_known
+from jaxsim.checks import InputError, in_lower_case, located, printable, require_known
 from jaxsim.files import aircraft_sections
 from jaxsim.files.aircraft_format import AircraftFile, EngineEntry, SurfaceEntry
 from jaxsim.files.aircraft_terms import (
@@ -59,7 +59,7 @@ def load_aircraft(
 def files_of(source: str | os.PathLike[str]) -> list[Path]:
     """A valid aircraft's file, by name or path, and the table file that it names."""
     path = find_file("aircraft", source, GEOMETRY)
-    tables = read_data(path).get("table_file")
+    tables = in_lower_case(read_data(path)).get("table_file")
     return [path] if tables is None else [path, path.parent / tables]
 
 

@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field
 from jaxsim.airframe.aircraft import SECTION_KINDS
 from jaxsim.checks import NO_PERCENT, InputError, Schema, one_of, require_within
 
-FORMAT = 1
 MOST_SECTIONS = 500
 MOST_PARTS = 64  # surfaces, engines or wheels
 MOST_TERMS = 200  # per coefficient
@@ -224,16 +223,21 @@ Terms = Annotated[
 ]
 
 
-def readable_format(version: Any) -> Any:
-    if version != FORMAT:
-        raise InputError(
-            f"this jaxsim reads format {FORMAT}, not {version!r}: correct it, or upgrade jaxsim"
-        )
-    return version
+def readable_format(known: int) -> BeforeValidator:
+    """Each kind of file counts its formats on its own."""
+
+    def validate(version: Any) -> Any:
+        if version != known:
+            raise InputError(
+                f"this jaxsim reads format {known}, not {version!r}: correct it, or upgrade jaxsim"
+            )
+        return version
+
+    return BeforeValidator(validate)
 
 
 class AircraftFile(Schema):
-    format: Annotated[int, BeforeValidator(readable_format)]
+    format: Annotated[int, readable_format(1)]
     name: str | None = None
     source: str = ""
     mass: Positive

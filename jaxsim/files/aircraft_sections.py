@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Reference, Sections
 from jaxsim.airframe.mass import inertia_fault, inertia_matrix
-from jaxsim.checks import InputError, located, require_count, require_known
+from jaxsim.checks import InputError, located, require_count, require_known, require_within
 from jaxsim.files.aircraft_format import (
     MOST_SECTIONS,
     AircraftFile,
@@ -89,6 +89,7 @@ def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str,
     require_count("sections and strips", len(sections) + strips, MOST_SECTIONS)
     groups: dict[str, tuple[str, ...]] = {}
     for name, wing in file.wings.items():
+        require_within(f"wings.{name}.span and area", [wing.span, wing.area], 1e-9, math.inf)
         for side in ("",) if wing.kind == "vtail" else ("left", "right"):
             half = f"{side}_{name}" if side else name
             names = [f"{half}_{n + 1}" for n in range(wing.strips)] if wing.strips > 1 else [half]

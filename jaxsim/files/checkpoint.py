@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.format import read_array
 
 from jaxsim.checks import InputError
-from jaxsim.files.writing import staged
+from jaxsim.files.writing import draft_of
 from jaxsim.learning.task import Task
 from jaxsim.learning.training import Progress, Recipe
 
@@ -30,10 +30,8 @@ def run_mark(task: Task, recipe: Recipe) -> np.ndarray:
 
 
 def write_checkpoint(path: Path, mark: np.ndarray, progress: Progress) -> None:
-    with staged([path]) as (draft,):
-        assert draft is not None
-        with draft.open("wb") as file:
-            np.savez(file, mark, *jax.tree.leaves(progress))
+    with draft_of(path) as draft, draft.open("wb") as file:
+        np.savez(file, mark, *jax.tree.leaves(progress))
 
 
 def read_checkpoint(path: Path, mark: np.ndarray, like: Progress) -> Progress:

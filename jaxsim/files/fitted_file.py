@@ -8,7 +8,7 @@ from typing import Any
 
 import ruamel.yaml
 
-from jaxsim.checks import InputError, located
+from jaxsim.checks import InputError, in_lower_case, located
 from jaxsim.files.aircraft_format import AircraftFile
 from jaxsim.files.reading import read_data
 
@@ -24,15 +24,15 @@ _SECTION_KEYS = {
 
 def _set_term(data: Any, coefficient: str, label: str, value: float) -> None:
     terms = data["coefficients"][coefficient]
-    if isinstance(term := terms[label], dict):
-        per_deg = term.get("per_deg")
-        terms[label] = term | {"gain": value * (math.radians(per_deg) if per_deg else 1)}
+    if isinstance(terms[label], dict):
+        term = terms[label] = in_lower_case(terms[label])
+        term["gain"] = value * (math.radians(term["per_deg"]) if term.get("per_deg") else 1)
     else:
         terms[label] = value
 
 
 def _set_section(data: Any, section: str, field: str, value: float, area: float) -> None:
-    entry = data["sections"][section] = dict(data["sections"][section])  # it may be an alias
+    entry = data["sections"][section]
     if field == "cd0":  # loaded as a share of the whole aircraft's drag
         own = entry.get("area") and "cd0" in entry
         entry["cd0" if own else "drag_share"] = value * area / entry["area"] if own else value
@@ -54,8 +54,12 @@ def _set(data: Any, name: str, value: float, area: float) -> None:
         _set_term(data, kind, rest, value)
     elif kind == "surfaces" and field in _SURFACE_KEYS:
         key, scale = _SURFACE_KEYS[field]
-        data["surfaces"][part] = data["surfaces"][part] | {key: value * scale}
-    elif kind == "sections" and section["kind"] != "fuselage" and field in (*_SECTION_KEYS, "cd0"):
+        data["surfaces"][part][key] = value * scale
+    elif (
+        kind == "sections"
+        and section["kind"].lower() != "fuselage"
+        and field in (*_SECTION_KEYS, "cd0")
+    ):
         _set_section(data, part, field, value, area)
     else:
         raise InputError(
@@ -70,9 +74,16 @@ def with_values(path: Path, values: Mapping[str, float], area: float) -> dict[st
 
     `area` is the aircraft's reference area in m².
     """
-    data = read_data(path)
-    for key in data.get("coefficients") or {}:
-        data["coefficients"][key] = dict(data["coefficients"][key])
+    data = in_lower_case(read_data(path))
+    data["inertia"] = in_lower_case(data["inertia"])
+    # Each entry gets a copy of its own, since it may be an alias of another.
+    for key, copy in (
+        ("sections", in_lower_case),
+        ("surfaces", in_lower_case),
+        ("coefficients", dict),
+    ):
+        if data.get(key):
+            data[key] = {name: copy(entry) for name, entry in data[key].items()}
     with located(path):
         for name, value in values.items():
             _set(data, name, float(f"{value:.7g}"), area)

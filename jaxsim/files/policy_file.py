@@ -8,18 +8,19 @@ from typing import Annotated, Any
 import equinox as eqx
 import jax
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.arguments import checked
 from jaxsim.checks import InputError, Schema, located, one_of, require_known
-from jaxsim.files.aircraft_format import FORMAT, Positive, Real, Size, readable_format
+from jaxsim.files.aircraft_format import Positive, Real, Size, readable_format
 from jaxsim.files.reading import GEOMETRY, as_path, read_data
-from jaxsim.files.writing import staged
+from jaxsim.files.writing import draft_of
 from jaxsim.learning.cockpit import Cockpit
 from jaxsim.learning.policy import Likeness, Network, Policy
 from jaxsim.learning.recover import BASES, Base
 
+FORMAT = 1
 RECOVERY = GEOMETRY / "policies" / "recovery.json"
 _OWN_BASE = "own"
 _LAYERS = ("encoder", "recurrent", "decoder")
@@ -40,7 +41,7 @@ class LayerEntry(Schema):
 
 
 class PolicyFile(Schema):
-    format: Annotated[int, BeforeValidator(readable_format)]
+    format: Annotated[int, readable_format(FORMAT)]
     origin: str = ""
     aircraft: AircraftEntry
     base: Annotated[str, one_of("base", *BASES, _OWN_BASE)]
@@ -148,6 +149,5 @@ def write_policy(path: Path, policy: Policy) -> None:
 @checked()
 def save_policy(path: str | os.PathLike[str], policy: Policy) -> None:
     require_policy_name(Path(path))
-    with staged([Path(path)]) as (draft,):
-        assert draft is not None
+    with draft_of(Path(path)) as draft:
         write_policy(draft, policy)

@@ -68,7 +68,7 @@ def _as_inputs(value: Any) -> Any:
 
 
 class ScenarioFile(Schema):
-    format: Annotated[int, BeforeValidator(readable_format)] = 1
+    format: Annotated[int, readable_format(1)] = 1
     description: str = ""
     aircraft: str
     start: StartEntry

@@ -73,6 +73,13 @@ def staged(
             draft.replace(path.resolve())
 
 
+@contextlib.contextmanager
+def draft_of(output: Path, inputs: Collection[Path] = ()) -> Iterator[Path]:
+    """`staged`, for one output."""
+    with staged([output], inputs) as drafts:
+        yield from filter(None, drafts)
+
+
 def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
     """Numbers under a header on line 1. Names are checked on loading, so none needs quoting."""
     table = np.column_stack([np.asarray(column, float) for column in columns.values()]) + 0.0

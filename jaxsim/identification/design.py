@@ -19,6 +19,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.trim import Trim
 from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_known, require_within
+from jaxsim.control.inputs import MULTISINE_SHARE, harmonic_orders, schroeder_phases
 from jaxsim.flight.commands import Pilot
 from jaxsim.flight.rollout import rollout
 from jaxsim.identification.estimator import Estimator, instrument_parameters, make_subject
@@ -76,7 +77,7 @@ class _Response(NamedTuple):
 
 
 def _schroeder(count: int) -> np.ndarray:
-    return np.exp(-1j * np.pi * np.arange(count) * (np.arange(count) + 1) / count)
+    return np.exp(1j * schroeder_phases(count))
 
 
 def _sensitivities(aircraft: Aircraft, flight: Any, free: list[Parameter]) -> np.ndarray:
@@ -169,18 +170,14 @@ def design_inputs(
     require_within("load", load, 1e-3, 10, "use g")
     travel = {s.name: float(s.high - s.low) / 2 for s in aircraft.surfaces}
     names = list(surfaces or [s.name for s in aircraft.surfaces if s.mixer])
+    require_within("the number of surfaces", len(names), 1, MOST_HARMONICS)
     for name in names:
         require_known("surface", name, travel)
         require_within("amplitude", 1e-4 if amplitude is None else amplitude, 1e-4, travel[name])
-    limits = {name: amplitude or 0.05 * travel[name] for name in names}
+    limits = {name: amplitude or MULTISINE_SHARE * travel[name] for name in names}
     samples = round(period / (_DT * _SAVE_EVERY))
     period, steps = samples * _DT * _SAVE_EVERY, 2 * samples * _SAVE_EVERY
-    orders = np.arange(math.ceil(from_hz * period - 1e-9), int(to_hz * period + 1e-9) + 1)
-    if not 0 < len(names) <= len(orders) <= MOST_HARMONICS:
-        raise InputError(
-            f"{len(names)} surfaces need from {len(names)} to {MOST_HARMONICS} harmonics, and the "
-            f"band holds {len(orders)}: change the band or the period"
-        )
+    orders = harmonic_orders((from_hz, to_hz), period, len(names), MOST_HARMONICS)
     sections = zip(aircraft.sections.names, aircraft.sections.kinds, strict=True)
     losses = [f"damage.section_loss.{name}" for name, kind in sections if kind != "fuselage"]
     chosen = with_priors(choose(make_subject(aircraft), losses if free is None else free))

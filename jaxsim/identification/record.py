@@ -30,7 +30,6 @@ class Drive(NamedTuple):
 
 class Record(NamedTuple):
     time: np.ndarray  # (nodes,) s, on each log's own clock
-    log: np.ndarray  # (nodes,) the index of the log
     first: np.ndarray  # (nodes,) whether the state starts afresh here
     measured: np.ndarray  # (nodes, outputs), NaN where there is no reading
     drive: Drive
@@ -89,7 +88,7 @@ def _nodes(time: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray, np
     return np.interp(np.arange(len(first)), samples, time), first, samples
 
 
-def _record_of(aircraft: Aircraft, log: Log, index: int) -> Record:
+def _record_of(aircraft: Aircraft, log: Log) -> Record:
     _require_channels(aircraft, log)
     lags = [float(s.lag) for s in aircraft.surfaces if f"{s.name}_cmd_rad" in log or s.schedule]
     time, first, samples = _nodes(log["time_s"], min([_LONGEST_STEP, *(0.6 * x for x in lags)]))
@@ -112,14 +111,14 @@ def _record_of(aircraft: Aircraft, log: Log, index: int) -> Record:
             measured[samples, column] = log[name]
     flags = (np.broadcast_to(each, inputs.shape) for each in (commanded, imposed))
     drive = Drive(step, inputs, slopes, *flags)
-    return Record(time, np.full(len(time), index), first, measured, drive)
+    return Record(time, first, measured, drive)
 
 
 def make_record(aircraft: Aircraft, logs: Sequence[Log]) -> Record:
     records = []
-    for index, log in enumerate(logs):
+    for log in logs:
         with located(log.name):
-            records.append(_record_of(aircraft, log, index))
+            records.append(_record_of(aircraft, log))
     if (nodes := sum(len(record.time) for record in records)) > MOST_NODES:
         raise InputError(
             f"{logs[0].name}: this takes {nodes} steps, and the limit is {MOST_NODES} (ten "
@@ -127,5 +126,5 @@ def make_record(aircraft: Aircraft, logs: Sequence[Log]) -> Record:
         )
     *columns, drives = zip(*records, strict=True)
     drive = Drive(*map(np.concatenate, zip(*drives, strict=True)))
-    time, number, first, measured = map(np.concatenate, columns)
-    return Record(time, number, first, measured, drive)
+    time, first, measured = map(np.concatenate, columns)
+    return Record(time, first, measured, drive)

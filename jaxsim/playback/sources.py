@@ -15,12 +15,12 @@ from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.describe import make_events
 from jaxsim.airframe.events import Events, no_events
 from jaxsim.arguments import checked
-from jaxsim.checks import InputError, located, printable, require_known
+from jaxsim.checks import InputError, in_lower_case, located, printable, require_known
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.profiles import read_profile
 from jaxsim.files.reading import as_path
 from jaxsim.files.scenario import Scenario, load_scenario
-from jaxsim.files.writing import staged
+from jaxsim.files.writing import draft_of
 from jaxsim.flight.result import ENDINGS, Flight
 from jaxsim.flight.state import Status
 from jaxsim.playback import flight_file
@@ -49,8 +49,7 @@ class Replay:
         """Write a page (.html) or a Tacview file (.acmi)."""
         path = as_path("the replay's file", path)
         require_replay_type(path)
-        with staged([path], self.inputs) as (draft,):
-            assert draft is not None
+        with draft_of(path, self.inputs) as draft:
             text = _WRITERS[path.suffix.lower()](self.story)
             draft.write_text(text, "utf-8", errors="replace", newline="\n")
 
@@ -75,7 +74,7 @@ def require_replay_type(path: Path) -> None:
 def _labelled(aircraft: Aircraft, events: Any) -> tuple[Events, list[str | None]]:
     if events is None or isinstance(events, Events):
         return events or no_events(aircraft, rows=1), []
-    return make_events(aircraft, events), [event.get("label") for event in events]
+    return make_events(aircraft, events), [in_lower_case(event).get("label") for event in events]
 
 
 def _written_events(scenario: Scenario) -> Sequence[Mapping[str, Any]]:
