@@ -1,5 +1,6 @@
 """The commands, and their exit statuses: 2 for bad input, 1 for a trim that does not exist."""
 
+import atexit
 import gc
 import io
 import sys
@@ -46,5 +47,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no α
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
+    atexit.register(gc.freeze)  # or Python would go through them all once more as it leaves
     configure()
     run()

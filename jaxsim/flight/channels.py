@@ -1,5 +1,7 @@
 """Named outputs, each with its unit in its name."""
 
+from collections import OrderedDict
+
 import jax
 
 from jaxsim.airframe.aircraft import Aircraft
@@ -34,6 +36,11 @@ def leading_channels(aircraft: Aircraft) -> tuple[str, ...]:
 
 def state_channels(dynamics: Dynamics, state: State, fetched: Fetched | None = None) -> Channels:
     """Everything that follows from the state alone. XLA drops whatever goes unused."""
+    return dict(_in_order(dynamics, state, fetched))
+
+
+@jax.jit(inline=True)  # traced once, though a piloted flight asks five times
+def _in_order(dynamics: Dynamics, state: State, fetched: Fetched | None) -> Channels:
     motion, condition = state.motion, dynamics.condition
     flow = dynamics.flow(motion, state.time)
     response = dynamics.response(motion, flow, fetched or dynamics.fetch(motion, flow))
@@ -50,7 +57,7 @@ def state_channels(dynamics: Dynamics, state: State, fetched: Fetched | None = N
         _CONDITIONS: (flow.mach, flow.density, total(response.thrust), 1 / condition.inverse_mass),
     }
     deflections = effective_deflections(condition, state.surfaces)
-    return (
+    return OrderedDict(
         {name: x for names, values in groups.items() for name, x in zip(names, values, strict=True)}
         | {f"{name}_rad": angle for name, angle in state.surfaces.items()}
         | dynamics.aircraft.aerodynamics.channels(dynamics.aircraft, flow, deflections)

@@ -144,6 +144,7 @@ def _locate(value: Scalar, knots: tuple[float, ...]) -> tuple[Scalar, Scalar, Sc
     return found[0].astype(jnp.int32), found[1], found[2]
 
 
+@jax.jit(inline=True)  # traced once, not by each of its users
 def _read_corners(values: jax.Array, index: Sequence[Scalar]) -> list[list[Scalar]]:
     """Per table of a block, its values at the cell's corners, the last variable fastest."""
     strides = [math.prod(values.shape[axis + 1 :]) for axis in range(len(index))]
