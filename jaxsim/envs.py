@@ -67,7 +67,7 @@ class _Packed:
             return jax.lax.cond(index == 0, lambda: self.step(case, last[0], action), lambda: last)
 
         runs = 1 + (action[0] > jnp.inf)
-        return one_kernel(lambda: jax.lax.fori_loop(0, runs, run, (state, results)))
+        return one_kernel(lambda: jax.lax.fori_loop(0, runs, run, (state, results)))()
 
 
 def _checked(action: Any, space: Any, state: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -33,6 +34,7 @@ from jaxsim.physics.environment import Environment
 # A gradient keeps the state of every interval up to this many aircraft-intervals (some 200 MB),
 # and past it about two square roots' worth, for the price of flying once more.
 _MOST_STATES_KEPT = 1_500_000
+_MOST_IN_ONE_KERNEL = 16  # aircraft
 _FAR_ENOUGH_TO_FORGET = 1e6  # m of turbulence
 
 
@@ -145,9 +147,14 @@ class _Loop(NamedTuple):
         inputs = (index, self.commands.series_at(self.timeline.step_of(index)))
         inputs = jax.tree.map(lambda leaf: leaf.reshape(shape), inputs)
 
+        # XLA makes no kernel of a loop over large arrays, such as a batch's gradient keeps.
+        by_interval = plan.batch > _MOST_IN_ONE_KERNEL
+        interval = jax.checkpoint(self.interval, prevent_cse=False)
+        interval = one_kernel(interval) if by_interval else interval
+
         # A block is no longer than the gap between samples, so it holds at most one of them.
         def block(carry: _Carry, inputs: Any) -> tuple[_Carry, _Sample | None]:
-            carry, _ = _scan(jax.checkpoint(self.interval, prevent_cse=False), carry, inputs)
+            carry, _ = _scan(interval, carry, inputs)
             return carry, (carry.saved or carry.now) if len(between) else None
 
         def group(carry: _Carry, inputs: Any) -> tuple[_Carry, _Sample | None]:
@@ -160,7 +167,8 @@ class _Loop(NamedTuple):
         saved = first if len(between) and shape[-1] > 1 else None
         carry = _Carry(first, jnp.int32(0), jnp.zeros((), float), piloted, saved)
         outer = jax.checkpoint(group, prevent_cse=False) if shape[0] > 1 else group
-        carry, blocks = one_kernel(lambda: _scan(outer, carry, inputs))
+        whole = partial(_scan, outer)
+        carry, blocks = (whole if by_interval else one_kernel(whole))(carry, inputs)
 
         parts = [row(first, None), row(carry.now, None)]
         if len(between):

@@ -46,12 +46,12 @@ def once(tree: Tree) -> Tree:
     return jax.tree.map(mark, tree)
 
 
-def one_kernel(work: Callable[[], Tree]) -> Tree:
-    """`work()`, compiled as one function on a CPU.
+def one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """The function, compiled as one piece on a CPU.
 
     JAX 0.10 cannot be asked for that, but after `configure()` does it to every loop.
     """
     marked = getattr(xla_metadata, "xla_metadata_call", None)
     if marked is None or jax.default_backend() != "cpu":
-        return work()
-    return marked(work, xla_cpu_small_call="true", inlineable="false")()
+        return function
+    return marked(function, xla_cpu_small_call="true", inlineable="false")
