@@ -128,7 +128,7 @@ class RecoverVectorEnv(gymnasium.vector.VectorEnv):
         self.observation_space = batch_space(packed.observations, num_envs)
         self.action_space = batch_space(packed.actions, num_envs)
         self._reset = jax.jit(lambda **own: map_batch(packed.reset, Batch.of(own)))
-        self._step = jax.jit(lambda **own: map_batch(packed.step, Batch.of(own)))
+        self._step = jax.jit(lambda **own: map_batch(one_kernel(packed.step), Batch.of(own)))
         self._case = self._state = None
 
     @property
