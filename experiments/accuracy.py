@@ -1,7 +1,8 @@
 """Error against cost, for the integrators and for two multistep methods that are not built in.
 
 The Adams-Bashforth methods take one evaluation a step. They are made here from Euler steps, and
-charged only Euler's cost, which flatters them.
+charged only Euler's cost. Each flight has one jump, at its start, where they have no past to use.
+They either build one up from Euler's method, or are given two steps of RK4 for nothing.
 """
 
 import jax
@@ -12,7 +13,9 @@ import jaxsim as js
 
 DURATION, CASES, CHUNK = 4.0, 32, 100
 STEPS = (0.04, 0.02, 0.01, 0.005, 0.0025, 0.00125)
-ADAMS_BASHFORTH = {"AB2": (3 / 2, -1 / 2, 0.0), "AB3": (23 / 12, -16 / 12, 5 / 12)}
+ORDERS = np.array([(1, 0, 0), (3 / 2, -1 / 2, 0), (23 / 12, -16 / 12, 5 / 12)])
+# name: order, steps of RK4 at the start
+ADAMS_BASHFORTH = {"AB2": (2, 0), "AB3": (3, 0), "AB3 started by RK4": (3, 2)}
 
 
 def _cases(f16):
@@ -40,18 +43,18 @@ def _runge_kutta(f16, integrator):
 
 
 def _multistep(f16):
-    def fly(weights, state, controls, damage, dt):
-        def change(state):
-            after = js.step(f16, state, controls, damage=damage, dt=dt, integrator="euler").state
-            return jax.tree.map(jnp.subtract, after, state)
+    def fly(method, state, controls, damage, dt):
+        def stepped(state, integrator):
+            return js.step(f16, state, controls, damage=damage, dt=dt, integrator=integrator).state
 
         def step(index, carry):
-            state, earlier = carry
-            changes = (change(state), *earlier)
-            # It starts as Euler's method, then as the second-order one.
-            mix = jnp.array([(1.0, 0.0, 0.0), ADAMS_BASHFORTH["AB2"], weights])[index.clip(max=2)]
+            (state, earlier), (order, given) = carry, method
+            changes = (jax.tree.map(jnp.subtract, stepped(state, "euler"), state), *earlier)
+            mix = jnp.asarray(ORDERS)[index.clip(max=order - 1)]
             moved = jax.tree.map(lambda x, *each: x + mix @ jnp.array(each), state, *changes)
-            return moved._replace(attitude=moved.attitude.normalised()), changes[:2]
+            moved = moved._replace(attitude=moved.attitude.normalised())
+            moved = jax.lax.cond(index < given, lambda: stepped(state, "rk4"), lambda: moved)
+            return moved, changes[:2]
 
         zero, count = jax.tree.map(jnp.zeros_like, state), jnp.round(DURATION / dt).astype(int)
         return jax.lax.fori_loop(0, count, step, (state, (zero, zero)))[0]
@@ -65,8 +68,8 @@ def errors():
         f16 = js.load_aircraft("f16")
         cases, multistep = _cases(f16), _multistep(f16)
         methods = {name: _runge_kutta(f16, name) for name in ("rk4", "euler")} | {
-            name: lambda *rest, weights=weights: multistep(weights, *rest)
-            for name, weights in ADAMS_BASHFORTH.items()
+            name: lambda *rest, method=method: multistep(method, *rest)
+            for name, method in ADAMS_BASHFORTH.items()
         }
 
         def position(method, dt):

@@ -19,6 +19,30 @@ def test_two_processes_fly_what_one_device_flies():
         np.testing.assert_allclose(result, alone, atol=1e-12)
 
 
+def test_a_jit_can_close_over_the_keys_of_a_batch(tourer):
+    keys = jax.random.split(jax.random.key(0), 1024)
+    state = js.make_state(tourer, airspeed=55.0, altitude=1000.0)
+
+    @jax.jit
+    def roll_rates(throttle):
+        air = js.make_environment(turbulence="light", key=keys)
+        controls = js.make_controls(tourer, throttle=throttle)
+        flights = js.rollout_batch(
+            tourer,
+            state,
+            controls,
+            environment=air,
+            steps=1,
+            integrator="euler",
+            channels=["p_rad_s"],
+        )
+        return flights["p_rad_s"][:, -1]
+
+    first, again = roll_rates(np.ones(1024)), roll_rates(np.ones(1024))
+    assert len(np.unique(first)) == 1024
+    np.testing.assert_array_equal(first, again)
+
+
 @pytest.mark.parametrize("name", ["f16", "trainer"])
 def test_a_gpu_gets_the_whole_batch_in_float32_with_nothing_meant_for_a_cpu(name, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")

@@ -37,7 +37,7 @@ GUST_DRAWS = 6
 _TILE = 256  # nodes a call, on each device
 _BLOCK = 32  # directions a call, at most
 # Of unit strength, so that the eddies carry the strength and the filter can estimate it.
-_AIR = Environment(turbulence=Turbulence(None, 0.0, (0.0,) * 9, 1.0), runway=False)  # type: ignore[arg-type]
+_AIR = Environment(turbulence=Turbulence((), 0.0, (0.0,) * 9, 1.0), runway=False)
 
 
 def state_rows(aircraft: Aircraft) -> dict[str, slice]:

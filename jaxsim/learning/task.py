@@ -139,7 +139,7 @@ class Task(eqx.Module):
         if self.air.turbulence is None:
             return self.air
         scaled = jax.tree.map(lambda size: size * case.turbulent, self.air.turbulence[1:])
-        turbulence = Turbulence(jax.random.wrap_key_data(case.air_seed), *scaled)
+        turbulence = Turbulence(tuple(case.air_seed[:2]), *scaled)
         return dataclasses.replace(self.air, turbulence=turbulence)
 
     def _draw(self, key: jax.Array) -> tuple[Case, Start]:

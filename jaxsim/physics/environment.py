@@ -64,8 +64,9 @@ def _gusts(descriptions: Sequence[Mapping[str, Any]]) -> Gusts:
 def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
     if key is None:
         raise InputError("turbulence needs a random key: pass key=jax.random.key(seed)")
-    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
-        key = jax.random.wrap_key_data(key)
+    with jax.ensure_compile_time_eval():
+        words = jax.random.key_data(key)
+        seed = (words[..., 0], words[..., 1])
     severity, intensity = strength, None
     if not isinstance(strength, str):
         remedy = f"give m/s (root mean square), or one of {', '.join(SEVERITIES)}"
@@ -76,7 +77,7 @@ def _turbulence(strength: Any, key: jax.Array | None) -> Turbulence:
     require_known("turbulence", severity.lower(), SEVERITIES)
     wind_knots, feet_per_second = SEVERITIES[severity.lower()]
     high = tuple(FOOT * value for value in feet_per_second)
-    return Turbulence(key, 0.1 * wind_knots * KNOT, high, intensity)
+    return Turbulence(seed, 0.1 * wind_knots * KNOT, high, intensity)
 
 
 @checked(key=random_key, density=Within(0, 100, "use kg/m³"), gravity=Within(0, 100, "use m/s²"))

@@ -33,7 +33,8 @@ class Gusts(NamedTuple):
 
 
 class Turbulence(NamedTuple):
-    key: jax.Array
+    # A random key's two words. JAX 0.12 fails to spread a batch of keys that a `jit` closes over.
+    seed: tuple[Scalar, ...]
     low_intensity: Scalar  # m/s, root mean square of the vertical gust below 1,000 ft
     high_intensity: tuple[Scalar, ...]  # m/s, at each of the exceedance altitudes
     intensity: Scalar | None  # m/s, on all axes at every altitude, in place of the two above
@@ -91,8 +92,9 @@ def _scales(turbulence: Turbulence, altitude: Scalar) -> _Scales:
 def white_noise(turbulence: Turbulence, step: Scalar) -> tuple[Scalar, ...]:
     """The draws for one step of the flight's clock, so that a resumed flight meets the same."""
     # Two words a hash. XLA would draw a short vector of normals seven times slower in a batch.
-    keys = (jax.random.fold_in(turbulence.key, 3 * step + part) for part in range(3))
-    words = (word for key in keys for word in jax.random.key_data(key)[:2])
+    key = jax.random.wrap_key_data(jnp.stack(turbulence.seed), impl="threefry2x32")
+    keys = (jax.random.fold_in(key, 3 * step + part) for part in range(3))
+    words = (word for each in keys for word in jax.random.key_data(each))
     # In float32, so that a key means the same air in either precision.
     uniform = (((word >> 9).astype(jnp.float32) + 0.5) * 2.0**-22 - 1 for word in words)
     return once(tuple((math.sqrt(2) * jax.lax.erf_inv(x)).astype(float) for x in uniform))
