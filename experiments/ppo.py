@@ -15,6 +15,7 @@ import jax
 import numpy as np
 import torch
 from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 import jaxsim as js
@@ -98,6 +99,7 @@ def by_ppo(referee, budget):
         gamma=GAMMA,
         seed=0,
     )
+    model.set_logger(Logger(None, []))  # or each call of `learn` leaves a folder behind
     for share in (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0):
         while referee.seconds() < share * budget:
             # Left to learn its own noise, PPO's noiseless policy got worse as it went on.
