@@ -21,6 +21,15 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def compile_quickly(request):
+    """Most tests spend their time compiling, a third of it in LLVM's optimiser."""
+    optimised = request.node.get_closest_marker("optimised")
+    jax.config.update("jax_disable_most_optimizations", optimised is None)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(scope="session")
 def f16():
     return js.load_aircraft("f16")

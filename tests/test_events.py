@@ -29,6 +29,7 @@ def fly(f16, level):
 
 
 @pytest.mark.parametrize("float64", [True, False])
+@pytest.mark.optimised
 def test_the_flight_is_the_undamaged_one_bit_for_bit_until_the_event(float64):
     with jax.enable_x64(float64):
         f16 = js.load_aircraft("f16")

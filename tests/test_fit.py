@@ -16,6 +16,8 @@ from jaxsim.identification.log import make_log
 from jaxsim.identification.record import make_record
 from tests.helpers import bundled
 
+pytestmark = pytest.mark.optimised
+
 STEPS = 2000
 TRUTH = {"Cl.p": -0.5, "Cn.beta": 0.055, "Cm.q": -10.0, "CL.alpha": 4.9, "inertia.yy": 3300.0}
 TRUTH |= {"surfaces.rudder.lag": 0.08}

@@ -187,6 +187,7 @@ def test_grad_takes_a_whole_state_damage_and_schedule(tourer):
     assert is_finite(found)
 
 
+@pytest.mark.optimised
 def test_the_gradient_of_60_000_steps_needs_far_less_than_a_gigabyte(f16, level):
     def climb(size):
         events = js.make_events(

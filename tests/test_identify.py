@@ -15,6 +15,8 @@ from jaxsim.identification.log import make_log
 from jaxsim.identification.record import make_record
 from jaxsim.identification.search import Search
 
+pytestmark = pytest.mark.optimised
+
 STEPS, ONSET = 1500, 6.013
 NOTHING = {"time": 99.0, "type": "engine_failure", "thrust_factor": 1.0}
 

@@ -73,18 +73,15 @@ def test_a_resumed_flight_equals_the_unbroken_one(tourer, cruise):
             turbulence="moderate", key=jax.random.key(3), wind=(4, 2, 0)
         ),
     }
-    whole = js.rollout(tourer, cruise.state, Recorder(1e-4), steps=200, **common)
-    first = js.rollout(tourer, cruise.state, Recorder(1e-4), steps=100, **common)
-    rest = js.rollout(
-        tourer,
-        first.state,
-        Recorder(1e-4),
-        damage=first.damage,
-        memory=first.memory,
-        steps=100,
-        **common,
-    )
-    np.testing.assert_allclose(columns(rest, *rest), columns(whole, *rest)[100:], atol=1e-9)
+
+    def flight(state, damage, memory, until):
+        given = {"damage": damage, "memory": memory, "until": until}
+        return js.rollout(tourer, state, Recorder(1e-4), steps=200, **given, **common)
+
+    start = (cruise.state, cruise.damage, np.int64(0))
+    whole, first = flight(*start, until=200), flight(*start, until=100)
+    rest = flight(first.state, first.damage, first.memory, until=100)
+    np.testing.assert_allclose(columns(rest, *rest)[:101], columns(whole, *rest)[100:], atol=1e-9)
     assert rest.damage.mass_delta == 20
 
 
@@ -115,6 +112,7 @@ def test_a_batch_equals_its_members_flown_alone(tourer, size):
         )
 
 
+@pytest.mark.optimised
 def test_random_full_scale_commands_give_finite_flights_with_a_reason_for_each_ending():
     with jax.enable_x64(False):
         f16, random = js.load_aircraft("f16"), np.random.default_rng(0)
@@ -176,6 +174,7 @@ def test_a_traced_step_that_is_too_long_ends_the_flight(tourer, cruise):
     assert (status(0.13), status(0.14)) == (js.Status.FLYING, js.Status.NOT_FINITE)
 
 
+@pytest.mark.optimised
 def test_float32_stays_near_float64_for_a_minute():
     flights = []
     for float64 in (True, False):
@@ -205,15 +204,10 @@ def test_holding_a_table_cell_for_a_step_costs_little(f16):
         js.make_controls(f16, pitch=0.4, roll=0.5, yaw=0.3),
         ("alpha_rad", "beta_rad", "p_rad_s"),
     )
-    usual, fine = (
-        columns(
-            js.rollout(
-                f16, start, controls, steps=500 * n, dt=0.01 / n, save_every=n, channels=names
-            ),
-            *names,
-        )
-        for n in (1, 50)
-    )
+    options = {"steps": 25_000, "channels": names}
+    usual = columns(js.rollout(f16, start, controls, until=500, **options), *names)[:501]
+    fine = js.rollout(f16, start, controls, until=25_000, dt=0.01 / 50, **options)
+    fine = columns(fine, *names)[::50]
     assert np.ptp(fine[:, 0]) > 0.3
     assert (np.abs(usual - fine).max(0) < [1e-4, 1e-4, 1e-3]).all()
 

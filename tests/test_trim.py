@@ -148,6 +148,7 @@ def test_it_runs_under_vmap(tourer):
     )
 
 
+@pytest.mark.optimised
 def test_a_search_from_many_starts_finds_no_trim_that_was_denied(tourer):
     checked = trim_search.check(tourer, airspeeds=np.linspace(25, 75, 4), damages=12, starts=10)
     assert 5 < checked["denied"] < 43
