@@ -71,7 +71,7 @@ def flights(aircraft, airspeed, count, steps, differentiated=False, piloted=Fals
 
 
 def draw(results, step_rates):
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    figure = Figure(figsize=(12, 4.2), layout="constrained")
     speed, error = figure.subplots(1, 2)
     sizes = {name: count for name, (count, _, gradient) in peers.JOBS.items() if not gradient}
     for name, result in results.items():
@@ -93,7 +93,10 @@ def draw(results, step_rates):
     )
     for axes in (speed, error):
         axes.grid(alpha=0.3)
-        axes.legend()
+    speed.legend()
+    error.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    error.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
+    error.tick_params(which="minor", labelbottom=False)
     figure.savefig("speed.png", dpi=90)
 
 
