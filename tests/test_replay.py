@@ -85,6 +85,7 @@ def test_bad_input_is_refused_and_nothing_is_written(flown, cli):
     table = pd.read_csv("f.csv")
     table.assign(mass_kg=900).to_csv("light.csv", index=False)
     table.drop(columns="yaw_rad").to_csv("short.csv", index=False)
+    table.assign(yaw_rad=table.yaw_rad.mask(table.index == 16)).to_csv("gap.csv", index=False)
     table[::-1].to_csv("back.csv", index=False)
     Path("cut.csv").write_text(Path("f.csv").read_text().rsplit(",", 5)[0])
     Path("empty.csv").touch()
@@ -95,6 +96,7 @@ def test_bad_input_is_refused_and_nothing_is_written(flown, cli):
         "light.csv": "no bundled aircraft",
         "short.csv": "short.csv: has no yaw_rad",
         "back.csv": "does not rise at row 2",
+        "gap.csv": "impossible number in row 17",
         "cut.csv": "line 18 has",
         "empty.csv": "is empty",
         "missing.csv": "cannot be read",
