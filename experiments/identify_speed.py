@@ -23,10 +23,10 @@ import numpy as np
 from scipy import optimize
 
 import jaxsim as js
-from jaxsim.identification.estimator import Estimator, instrument_parameters, make_subject
-from jaxsim.identification.log import make_log
-from jaxsim.identification.parameters import choose, with_priors
-from jaxsim.identification.record import make_record
+from jaxsim.estimate.estimator import Estimator, instrument_parameters, make_subject
+from jaxsim.estimate.parameters import choose, with_priors
+from jaxsim.estimate.record import make_record
+from jaxsim.logs.log import make_log
 
 LOSS = {"left_tip": 0.6, "vtail": 0.3}
 DIFFERENCE = 1e-2  # of a parameter's size: the model runs in float32

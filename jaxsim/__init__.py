@@ -11,9 +11,13 @@ from jaxsim.analysis.linear import linearize
 from jaxsim.analysis.modes import modes
 from jaxsim.analysis.parking import park
 from jaxsim.analysis.trim import trim
+from jaxsim.backend.runtime import configure
 from jaxsim.checks import InputError
 from jaxsim.control.autopilot import make_autopilot
 from jaxsim.control.inputs import make_inputs
+from jaxsim.diagnose.diagnosis import identify
+from jaxsim.estimate.design import design_inputs
+from jaxsim.estimate.fitting import fit
 from jaxsim.files.aircraft_file import load_aircraft
 from jaxsim.files.log_file import load_log
 from jaxsim.files.profiles import load_events
@@ -22,14 +26,10 @@ from jaxsim.flight.channels import observe
 from jaxsim.flight.rollout import rollout, rollout_batch, step
 from jaxsim.flight.sensors import measure
 from jaxsim.flight.state import Status, make_state
-from jaxsim.identification.design import design_inputs
-from jaxsim.identification.diagnosis import identify
-from jaxsim.identification.fitting import fit
-from jaxsim.physics.atmosphere import atmosphere
-from jaxsim.physics.controls import Controls, make_controls
-from jaxsim.physics.environment import make_environment
+from jaxsim.model.atmosphere import atmosphere
+from jaxsim.model.controls import Controls, make_controls
+from jaxsim.model.environment import make_environment
 from jaxsim.playback.sources import replay
-from jaxsim.runtime import configure
 
 __all__ = [
     "Controls",

@@ -11,14 +11,14 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.backend.fusion import one_kernel
+from jaxsim.backend.packing import Packing
 from jaxsim.checks import InputError, require_within
 from jaxsim.files.aircraft_file import load_aircraft
 from jaxsim.flight.batch import Batch, map_batch
 from jaxsim.learning.cockpit import MOST_OBSERVED
 from jaxsim.learning.recover import make_task
 from jaxsim.learning.task import Episode, Task
-from jaxsim.math.fusion import one_kernel
-from jaxsim.math.packing import Packing
 from jaxsim.math.trees import select
 
 _RESULTS = 5  # reward, terminated, truncated, cost, tracking error; then the observation

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 import jaxsim as js
+from jaxsim.estimate.estimator import Estimator, instrument_parameters, make_subject
+from jaxsim.estimate.record import make_record
 from jaxsim.files.fitted_file import with_values
-from jaxsim.identification.estimator import Estimator, instrument_parameters, make_subject
-from jaxsim.identification.log import make_log
-from jaxsim.identification.record import make_record
+from jaxsim.logs.log import make_log
 from tests.helpers import bundled
 
 pytestmark = pytest.mark.optimised

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import linalg, optimize, signal, stats
 
-from jaxsim.identification.kalman import Filter
-from jaxsim.identification.regression import Quadratic, Regression, colour_of
-from jaxsim.identification.selection import Fault, Selection, draw_within
+from jaxsim.estimate.kalman import Filter
+from jaxsim.estimate.regression import Quadratic, Regression, colour_of
+from jaxsim.estimate.selection import Fault, Selection, draw_within
 
 
 def test_the_filter_gives_the_exact_likelihood_and_its_slope():

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 import jaxsim as js
-from jaxsim.identification.estimator import make_subject
-from jaxsim.identification.log import make_log
-from jaxsim.identification.record import make_record
-from jaxsim.identification.search import Search
+from jaxsim.diagnose.search import Search
+from jaxsim.estimate.estimator import make_subject
+from jaxsim.estimate.record import make_record
+from jaxsim.logs.log import make_log
 
 pytestmark = pytest.mark.optimised
 

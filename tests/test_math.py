@@ -8,8 +8,8 @@ from scipy.linalg import solve_continuous_are
 from scipy.spatial.transform import Rotation
 
 import jaxsim as js
+from jaxsim.backend.fusion import once
 from jaxsim.control.riccati import regulator_gain
-from jaxsim.math.fusion import once
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import atan2, sin_cos
 from jaxsim.math.tables import Table, Tables

@@ -118,6 +118,7 @@ class Flow(NamedTuple):
     altitude: Scalar  # m
     density: Scalar  # kg/m³
     pressure: Scalar  # Pa, static
+    alpha_rate: Scalar = 0.0  # rad/s, of the angle of attack
 
 
 class Loads(NamedTuple):
@@ -166,6 +167,11 @@ def _unit_loads(reference: Reference, flow: Flow) -> tuple[Scalar, ...]:
 class Aerodynamics(eqx.Module):
     """What a flight needs from a kind of aerodynamics, split by how often it is worked out."""
 
+    @property
+    def uses_alpha_rate(self) -> bool:
+        """Whether `loads` depends on `flow.alpha_rate`, which it may do only linearly."""
+        return False
+
     @abc.abstractmethod
     def damaged(self, aircraft: "Aircraft", section_loss: jax.Array) -> Any:
         """Once an event: the few numbers that carry this damage into `loads`."""
@@ -194,7 +200,7 @@ class Aerodynamics(eqx.Module):
         """Once a stage."""
 
     def channels(
-        self, aircraft: "Aircraft", flow: Flow, deflections: dict[str, Scalar]
+        self, aircraft: "Aircraft", damaged: Any, flow: Flow, deflections: dict[str, Scalar]
     ) -> dict[str, Scalar]:
         """Once a saved sample: outputs particular to this kind."""
         return {}

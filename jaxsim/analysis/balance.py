@@ -8,16 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft, Surface
+from jaxsim.backend.fusion import once
 from jaxsim.flight.state import body_velocity, settled_motion
-from jaxsim.math.fusion import once
 from jaxsim.math.roots import Attempts
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, atan2, root, sin_cos
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.actuators import failed_command
-from jaxsim.physics.atmosphere import GRAVITY
-from jaxsim.physics.controls import STICK_AXES, Controls
-from jaxsim.physics.dynamics import Dynamics, Motion
+from jaxsim.model.actuators import failed_command
+from jaxsim.model.atmosphere import GRAVITY
+from jaxsim.model.controls import STICK_AXES, Controls
+from jaxsim.model.dynamics import Dynamics, Motion
 
 LATERAL_CHOICES = ("auto", "zero_sideslip", "wings_level")
 FLIGHT_UNKNOWNS = ("alpha", "beta", "roll", "climb_angle", "throttle")

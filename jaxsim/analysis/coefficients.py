@@ -13,8 +13,8 @@ from jaxsim.flight.state import body_velocity
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import as_floats, in_working_precision
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.condition import condition_of, effective_deflections
-from jaxsim.physics.dynamics import flow_of
+from jaxsim.model.condition import condition_of, effective_deflections
+from jaxsim.model.dynamics import flow_of
 
 
 @checked(

@@ -18,10 +18,10 @@ from jaxsim.flight.state import body_velocity, require_state
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.trees import in_working_precision
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.condition import condition_of
-from jaxsim.physics.controls import Controls
-from jaxsim.physics.dynamics import Dynamics, Motion, flow_of
-from jaxsim.physics.environment import Environment
+from jaxsim.model.condition import condition_of
+from jaxsim.model.controls import Controls
+from jaxsim.model.dynamics import Dynamics, Motion, flow_of
+from jaxsim.model.environment import Environment
 from jaxsim.summary import Summarised, Summary, Table, split_unit
 
 RIGID_BODY = ("airspeed_m_s", "alpha_rad", "beta_rad", *RATES, "roll_rad", "pitch_rad")

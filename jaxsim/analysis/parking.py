@@ -13,7 +13,7 @@ from jaxsim.flight.state import State, make_state
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.environment import Environment
+from jaxsim.model.environment import Environment
 
 
 @checked(speed=AIRSPEED, heading=angle(2))

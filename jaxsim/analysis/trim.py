@@ -23,10 +23,10 @@ from jaxsim.math.roots import find_root, shortest_step
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, ratio
 from jaxsim.math.trees import as_floats, in_working_precision, row
-from jaxsim.physics.condition import condition_of
-from jaxsim.physics.controls import Controls
-from jaxsim.physics.dynamics import Dynamics
-from jaxsim.physics.environment import Environment
+from jaxsim.model.condition import condition_of
+from jaxsim.model.controls import Controls
+from jaxsim.model.dynamics import Dynamics
+from jaxsim.model.environment import Environment
 from jaxsim.summary import Summarised, Summary, Table, for_people
 
 RESIDUAL_AXES = ("x_m_s2", "y_m_s2", "z_m_s2", "roll_rad_s2", "pitch_rad_s2", "yaw_rad_s2")

@@ -12,16 +12,17 @@ from jaxsim.cli import findings
 from jaxsim.cli.options import AsJson, DamageModel, Plot
 from jaxsim.cli.printing import print_json
 from jaxsim.cli.progress import progress_bar
+from jaxsim.diagnose import diagnosis
+from jaxsim.diagnose.wording import headline
+from jaxsim.estimate import fitting
+from jaxsim.estimate.estimator import make_subject
+from jaxsim.estimate.parameters import choose
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.fitted_file import with_values, write_aircraft
 from jaxsim.files.log_file import load_log
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
 from jaxsim.files.writing import staged
-from jaxsim.identification import diagnosis, fitting
-from jaxsim.identification.estimator import make_subject
-from jaxsim.identification.log import Log
-from jaxsim.identification.parameters import choose
-from jaxsim.identification.wording import headline
+from jaxsim.logs.log import Log
 
 _OPTIMIZERS = ("gauss-newton", "adam", "adabelief", "rmsprop")
 _LEARNING_RATE = 0.03  # of a parameter's size

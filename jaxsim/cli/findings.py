@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxsim.cli.printing import print_summary
-from jaxsim.identification.diagnosis import Diagnosis
-from jaxsim.identification.estimator import Interval
-from jaxsim.identification.fitting import Fit
-from jaxsim.identification.log import Log
-from jaxsim.identification.wording import KINDS, diagnosis_summary, listed, scores
+from jaxsim.diagnose.diagnosis import Diagnosis
+from jaxsim.diagnose.wording import KINDS, diagnosis_summary
+from jaxsim.estimate.estimator import Interval
+from jaxsim.estimate.fitting import Fit
+from jaxsim.estimate.wording import listed, scores
+from jaxsim.logs.log import Log
 
 
 def _as_json(intervals: Mapping[str, Interval]) -> dict[str, Any]:

@@ -10,9 +10,9 @@ import jax
 import typer
 
 from jaxsim.analysis.trim import NoTrimError
+from jaxsim.backend.runtime import configure
 from jaxsim.checks import InputError
 from jaxsim.cli import catalogue, envelope, estimate, fly, learn, replay, steady
-from jaxsim.runtime import configure
 
 app = typer.Typer(
     help="A differentiable flight simulator for aircraft that get damaged in flight.",

@@ -19,13 +19,13 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices, linearize
 from jaxsim.analysis.trim import Trim
 from jaxsim.arguments import checked
+from jaxsim.backend.fusion import once
 from jaxsim.checks import InputError, require_within
 from jaxsim.control.riccati import regulator_gain
 from jaxsim.flight.channels import Channels, observe
-from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, sin_cos, total, wrap_angle
-from jaxsim.physics.atmosphere import GRAVITY
-from jaxsim.physics.controls import STICK_AXES, Controls
+from jaxsim.model.atmosphere import GRAVITY
+from jaxsim.model.controls import STICK_AXES, Controls
 
 # The loops are in this order throughout, each with its control: bank and roll, climb angle and
 # pitch, sideslip and yaw, airspeed and throttle.

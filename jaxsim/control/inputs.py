@@ -19,7 +19,7 @@ from jaxsim.checks import (
     require_within,
 )
 from jaxsim.flight.rollout import MOST_STEPS
-from jaxsim.physics.controls import STICK_AXES, Controls, make_controls
+from jaxsim.model.controls import STICK_AXES, Controls, make_controls
 
 MOST_INPUTS = 1000
 _MOST_HARMONICS = 2000

@@ -33,8 +33,8 @@ from jaxsim.files.aircraft_terms import (
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
 from jaxsim.math.tables import Table, Tables, shared_grid
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.atmosphere import CEILING, GRAVITY
-from jaxsim.physics.terms import FLOW_VARIABLES, RATE_VARIABLES
+from jaxsim.model.aerodynamics.terms import FLOW_VARIABLES, RATE_VARIABLES
+from jaxsim.model.atmosphere import CEILING, GRAVITY
 
 # Their channels or variables would collide with a surface's.
 _RESERVED_NAMES = ("roll", "pitch", "yaw", "throttle", "one", *FLOW_VARIABLES, *RATE_VARIABLES)

@@ -17,7 +17,7 @@ from jaxsim.files.aircraft_format import (
     WingEntry,
 )
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.lifting import Airfoils, LiftingSurfaces
+from jaxsim.model.aerodynamics.lifting import Airfoils, LiftingSurfaces
 
 LIFTING_KINDS = ("wing", "stab", "vtail")
 _TAIL_SHARE_OF_DAMPING = 0.8

@@ -18,7 +18,7 @@ from jaxsim.files.aircraft_format import (
 from jaxsim.files.reading import read_data
 from jaxsim.math.tables import Table, Tables, shared_grid, weighted_sum
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.terms import (
+from jaxsim.model.aerodynamics.terms import (
     FLOW_VARIABLES,
     RATE_VARIABLES,
     STABILITY_COEFFICIENTS,

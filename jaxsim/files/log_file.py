@@ -11,8 +11,8 @@ from jaxsim.arguments import checked
 from jaxsim.checks import located, printable
 from jaxsim.files.csv_file import CsvFile
 from jaxsim.files.reading import as_path, read_data
-from jaxsim.identification.columns import Entry, find_sources, has_time, parse_mapping, plain_name
-from jaxsim.identification.log import Log, assemble, make_log
+from jaxsim.logs.columns import Entry, find_sources, has_time, parse_mapping, plain_name
+from jaxsim.logs.log import Log, assemble, make_log
 
 
 def _with_units(

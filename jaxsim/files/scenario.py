@@ -30,8 +30,8 @@ from jaxsim.flight.rollout import MOST_STEPS, require_stable_step, rollout
 from jaxsim.flight.sensors import Sensors, measure
 from jaxsim.flight.state import State, make_state, require_flight_point
 from jaxsim.learning.policy import Policy
-from jaxsim.physics.controls import Controls, make_controls
-from jaxsim.physics.environment import Environment, make_environment
+from jaxsim.model.controls import Controls, make_controls
+from jaxsim.model.environment import Environment, make_environment
 
 PRESETS = GEOMETRY / "scenarios"
 _LEAST_ROOM = 8192  # steps

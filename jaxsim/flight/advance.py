@@ -6,15 +6,15 @@ import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft, Flow
+from jaxsim.backend.fusion import once
 from jaxsim.flight.integrators import Integrator, mean_slope
 from jaxsim.flight.state import State, Status
-from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, ratio, total
 from jaxsim.math.trees import add_scaled, finite_part, select
-from jaxsim.physics.controls import Controls
-from jaxsim.physics.dynamics import Dynamics, Motion
-from jaxsim.physics.ground import clearance, sinking_too_fast, when_near, within_reach
-from jaxsim.physics.wind import advance_eddies, white_noise
+from jaxsim.model.controls import Controls
+from jaxsim.model.dynamics import Dynamics, Motion
+from jaxsim.model.ground import clearance, sinking_too_fast, when_near, within_reach
+from jaxsim.model.wind import advance_eddies, white_noise
 
 # Past these a flight has diverged. Stopping it here, before float32 overflows, is what keeps
 # NaN out of the gradients that it shares with the rest of a batch.

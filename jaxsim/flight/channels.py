@@ -9,10 +9,10 @@ from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.arguments import checked
 from jaxsim.flight.state import State, require_state
 from jaxsim.math.scalars import Scalar, clip, total
-from jaxsim.physics.condition import condition_of, effective_deflections
-from jaxsim.physics.controls import Controls, require_controls
-from jaxsim.physics.dynamics import Dynamics, Fetched
-from jaxsim.physics.environment import Environment
+from jaxsim.model.condition import condition_of, effective_deflections
+from jaxsim.model.controls import Controls, require_controls
+from jaxsim.model.dynamics import Dynamics, Fetched
+from jaxsim.model.environment import Environment
 
 Channels = dict[str, Scalar]
 
@@ -60,7 +60,9 @@ def _in_order(dynamics: Dynamics, state: State, fetched: Fetched | None) -> Chan
     return OrderedDict(
         {name: x for names, values in groups.items() for name, x in zip(names, values, strict=True)}
         | {f"{name}_rad": angle for name, angle in state.surfaces.items()}
-        | dynamics.aircraft.aerodynamics.channels(dynamics.aircraft, flow, deflections)
+        | dynamics.aircraft.aerodynamics.channels(
+            dynamics.aircraft, condition.aerodynamics, flow, deflections
+        )
     )
 
 

@@ -10,7 +10,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError
 from jaxsim.flight.channels import Channels
 from jaxsim.math.scalars import Scalar, total
-from jaxsim.physics.controls import Controls, require_controls
+from jaxsim.model.controls import Controls, require_controls
 
 
 class Pilot(Protocol):

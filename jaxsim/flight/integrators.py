@@ -9,10 +9,10 @@ import numpy as np
 from jax import lax
 
 from jaxsim.airframe.aircraft import Engine, Surface
-from jaxsim.math.fusion import once
+from jaxsim.backend.fusion import once
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import add_scaled
-from jaxsim.physics.dynamics import Motion
+from jaxsim.model.dynamics import Motion
 
 
 class Integrator(NamedTuple):

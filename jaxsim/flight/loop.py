@@ -15,6 +15,7 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.events import Events
+from jaxsim.backend.fusion import once, one_kernel
 from jaxsim.checks import require_known
 from jaxsim.flight.advance import advance, is_sane, outside_range, stirred
 from jaxsim.flight.channels import Channels, command_channels, leading_channels, state_channels
@@ -23,13 +24,12 @@ from jaxsim.flight.integrators import INTEGRATORS, decay_rates
 from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State, Status
 from jaxsim.flight.timeline import Timeline, make_timeline
-from jaxsim.math.fusion import once, one_kernel
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import Rows, finite_part, in_working_precision, row, select
-from jaxsim.physics.condition import condition_of
-from jaxsim.physics.controls import Controls
-from jaxsim.physics.dynamics import Dynamics
-from jaxsim.physics.environment import Environment
+from jaxsim.model.condition import condition_of
+from jaxsim.model.controls import Controls
+from jaxsim.model.dynamics import Dynamics
+from jaxsim.model.environment import Environment
 
 # A gradient keeps the state of every interval up to this many aircraft-intervals (some 200 MB),
 # and past it about two square roots' worth, for the price of flying once more.

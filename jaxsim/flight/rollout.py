@@ -21,8 +21,8 @@ from jaxsim.flight.result import Flight
 from jaxsim.flight.state import State, require_state
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import as_floats
-from jaxsim.physics.controls import Controls, require_controls
-from jaxsim.physics.environment import Environment
+from jaxsim.model.controls import Controls, require_controls
+from jaxsim.model.environment import Environment
 
 MOST_STEPS = 2_000_000  # past this, float32 no longer tells one step's time from the next
 MOST_SAVED_VALUES = 2_000_000_000

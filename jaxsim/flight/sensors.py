@@ -30,7 +30,7 @@ from jaxsim.flight.channels import (
 from jaxsim.flight.result import Flight
 from jaxsim.math.scalars import wrap_angle
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.dynamics import lever_acceleration
+from jaxsim.model.dynamics import lever_acceleration
 
 _TYPICAL_NOISE = {
     "accelerometer": 0.05,  # m/s²

@@ -19,15 +19,15 @@ from jaxsim.arguments import (
     number,
     surface_angles,
 )
+from jaxsim.backend.fusion import once
 from jaxsim.checks import InputError
-from jaxsim.math.fusion import once
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, sin_cos
 from jaxsim.math.vectors import Vec3
-from jaxsim.physics.controls import Controls, make_controls
-from jaxsim.physics.dynamics import Motion
-from jaxsim.physics.engines import commanded_power
-from jaxsim.physics.wind import CALM, Eddies
+from jaxsim.model.controls import Controls, make_controls
+from jaxsim.model.dynamics import Motion
+from jaxsim.model.engines import commanded_power
+from jaxsim.model.wind import CALM, Eddies
 
 
 class Status(enum.IntEnum):

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.backend.fusion import once
 from jaxsim.flight.channels import Channels
-from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, wrap_angle
-from jaxsim.physics.atmosphere import GRAVITY
-from jaxsim.physics.controls import Controls
+from jaxsim.model.atmosphere import GRAVITY
+from jaxsim.model.controls import Controls
 
 MOST_OBSERVED = 10.0
 # Each of these errors counts as 1 in the tracking error.

@@ -19,7 +19,7 @@ from jaxsim.learning.cockpit import Cockpit, Target, commanded_surfaces
 from jaxsim.learning.recover import Base
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import in_working_precision
-from jaxsim.physics.controls import Controls
+from jaxsim.model.controls import Controls
 from jaxsim.summary import Summarised, Summary, Table
 
 _OUTPUT_GAIN = 0.3

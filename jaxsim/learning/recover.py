@@ -25,8 +25,8 @@ from jaxsim.learning.cockpit import Cockpit, commanded_surfaces
 from jaxsim.learning.task import MOST_ALTITUDE_ERROR, Start, Task
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import row
-from jaxsim.physics.controls import Controls
-from jaxsim.physics.environment import make_environment
+from jaxsim.model.controls import Controls
+from jaxsim.model.environment import make_environment
 
 _STARTS = 128
 _CLIMB_NOISE = 0.1  # m/s

@@ -12,6 +12,7 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.airframe.events import Events, damage_history
+from jaxsim.backend.fusion import once
 from jaxsim.flight.advance import advance, stirred
 from jaxsim.flight.batch import LANES
 from jaxsim.flight.channels import Channels, state_channels
@@ -19,14 +20,13 @@ from jaxsim.flight.commands import Pilot, ask_pilot
 from jaxsim.flight.integrators import INTEGRATORS
 from jaxsim.flight.state import State
 from jaxsim.learning.cockpit import ERROR_UNITS, Cockpit, Target
-from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, root, total
 from jaxsim.math.trees import finite_part, in_working_precision, row, select
-from jaxsim.physics.condition import Condition, condition_of
-from jaxsim.physics.controls import Controls
-from jaxsim.physics.dynamics import Dynamics
-from jaxsim.physics.environment import Environment
-from jaxsim.physics.wind import Turbulence
+from jaxsim.model.condition import Condition, condition_of
+from jaxsim.model.controls import Controls
+from jaxsim.model.dynamics import Dynamics
+from jaxsim.model.environment import Environment
+from jaxsim.model.wind import Turbulence
 
 MOST_ALTITUDE_ERROR = 500.0  # m
 MOST_BANK = 0.5 * jnp.pi  # rad

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxsim.math.fusion import once
+from jaxsim.backend.fusion import once
 from jaxsim.math.scalars import Scalar, total
 from jaxsim.math.trees import row, select
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from jaxsim.math.fusion import once
+from jaxsim.backend.fusion import once
 from jaxsim.math.scalars import Scalar, atan2, root, sin_cos
 from jaxsim.math.vectors import Mat3, Vec3
 

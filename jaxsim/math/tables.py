@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxsim.backend.fusion import once
 from jaxsim.checks import InputError
-from jaxsim.math.fusion import once
 from jaxsim.math.scalars import Scalar, clip, total
 from jaxsim.math.trees import select
 

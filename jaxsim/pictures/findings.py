@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.identification.diagnosis import Diagnosis
-from jaxsim.identification.fitting import Fit
+from jaxsim.diagnose.diagnosis import Diagnosis
+from jaxsim.estimate.fitting import Fit
 
 Columns = Mapping[str, np.ndarray]
 

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft, Surface
-from jaxsim.physics.lifting import LiftingSurfaces
+from jaxsim.model.aerodynamics.lifting import LiftingSurfaces
 from jaxsim.playback.shape import Plate
 
 _HINGE = 0.72  # of the chord

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.physics.lifting import LiftingSurfaces
+from jaxsim.model.aerodynamics.lifting import LiftingSurfaces
 
 _FORWARD = np.array([1.0, 0, 0])
 _LONE_TAPER = 0.65  # of a surface that has one strip, which says nothing of its taper

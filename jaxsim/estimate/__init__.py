@@ -1,0 +1,1 @@
+"""The simulator fitted to a log: a Kalman filter, its linearisation and least squares."""

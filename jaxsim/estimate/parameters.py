@@ -1,0 +1,160 @@
+"""Names for the numbers of an aircraft and its damage, so that any of them can be set free."""
+
+import fnmatch
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsim.checks import InputError, Schema, located, require_known
+from jaxsim.estimate.model import Subject
+
+MOST_PARAMETERS = 200
+_DEFAULT_SPREAD = 3.0  # times a parameter's size: it only reins in what a log cannot show
+_INERTIA = {"xx": (0,), "yy": (4,), "zz": (8,), "xy": (1, 3), "xz": (2, 6), "yz": (5, 7)}
+_POSITIVE = ("mass", "lag", "rate_limit", "area", "chord", "span", "xx", "yy", "zz", "lift_slope")
+_FRACTIONS = ("section_loss", "efficiency", "thrust_factor", "hard_failure", "held")
+_SHORTER = {
+    r"^aircraft\.": "",
+    r"^aerodynamics\.gains\.": "",
+    r"^aerodynamics\.airfoils\.": "sections.",
+}
+
+
+class Parameter(NamedTuple):
+    """One unknown: a number of the subject, or (with no leaf) the bias of an output."""
+
+    name: str
+    start: float
+    low: float = -math.inf
+    high: float = math.inf
+    spread: float = math.inf  # of its normal prior about `start`
+    leaf: int | None = None  # among the subject's leaves
+    entries: tuple[int, ...] = ()  # in the flattened leaf, or among the outputs
+    sign: float = 1.0  # of the entries, against the parameter
+    given: float = 0.0  # its value in the subject
+
+    @property
+    def size(self) -> float:
+        """How large a change in it would be."""
+        if math.isfinite(self.high - self.low):
+            return self.high - self.low
+        return abs(self.start) if self.low > 0 else max(abs(self.start), 0.1)
+
+
+class Freedom(Schema):
+    """What a user may say about a parameter."""
+
+    start: float | None = None
+    low: float | None = None
+    high: float | None = None
+    spread: float | None = None
+
+
+def _leaf_name(subject: Subject, path: Any) -> str:
+    name = jax.tree_util.keystr(path, simple=True, separator=".")
+    for pattern, short in _SHORTER.items():
+        name = re.sub(pattern, short, name)
+    kind, _, rest = name.partition(".")
+    if kind in ("surfaces", "engines"):
+        index, _, field = rest.partition(".")
+        return f"{kind}.{getattr(subject.aircraft, kind)[int(index)].name}.{field}"
+    return name
+
+
+def _entries(subject: Subject, name: str, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    """A name for each number of a leaf."""
+    aircraft, (kind, _, field) = subject.aircraft, name.partition(".")
+    if name == "inertia":
+        return {f"inertia.{axes}": entries for axes, entries in _INERTIA.items()}
+    labels = {
+        "damage.section_loss": aircraft.sections.names,
+        **dict.fromkeys(
+            ("damage.efficiency", "damage.jam_position", "damage.held", "input_bias"),
+            aircraft.surface_names,
+        ),
+        **dict.fromkeys(
+            ("damage.thrust_factor", "damage.hard_failure"), tuple(e.name for e in aircraft.engines)
+        ),
+    }
+
+    def label(index: tuple[int, ...]) -> str:
+        if name in labels:
+            return f"{name}.{labels[name][index[0]]}"
+        if kind == "sections":
+            return ".".join([kind, aircraft.sections.names[index[0]], field, *map(str, index[1:])])
+        return ".".join([name, *map(str, index)])
+
+    return {label(index): (flat,) for flat, index in enumerate(np.ndindex(shape))}
+
+
+def _bounds(subject: Subject, name: str, value: float) -> tuple[float, float]:
+    words = name.split(".")
+    if words[0] == "effect_errors":
+        return -math.inf, math.inf
+    if words[0] == "damage" and words[1] in _FRACTIONS:
+        return 0.0, 1.0
+    if words[:2] == ["damage", "jam_position"]:
+        surface = subject.aircraft.surfaces[subject.aircraft.surface_names.index(words[2])]
+        return float(surface.low), float(surface.high)
+    if words[-1] == "lag":  # the steps are sized for the lag as given
+        return value / 3, math.inf
+    if words[-1] in _POSITIVE:
+        return value / 10, math.inf
+    return (0.0 if words[-1] in ("cd0", "induced_drag") else -math.inf), math.inf
+
+
+def catalogue(subject: Subject, tables: bool = False) -> dict[str, Parameter]:
+    """Every number of the subject by name; the many in its tables only if asked for."""
+    found = {}
+    for leaf, (path, array) in enumerate(jax.tree.leaves_with_path(subject)):
+        name, values = _leaf_name(subject, path), np.asarray(array, float)
+        if ".blocks." in name and not tables:
+            continue
+        for label, entries in _entries(subject, name, values.shape).items():
+            sign = -1.0 if len(entries) > 1 else 1.0  # the tensor holds a product's negative
+            value = sign * float(values.flat[entries[0]]) + 0.0
+            low, high = _bounds(subject, label, value)
+            found[label] = Parameter(label, value, low, high, math.inf, leaf, entries, sign, value)
+    return found
+
+
+def choose(subject: Subject, free: Any) -> list[Parameter]:
+    """The parameters that `free` names: a list of patterns, or patterns with their `Freedom`."""
+    if not isinstance(free, Mapping):
+        free = dict.fromkeys([free] if isinstance(free, str) else free)
+    known, chosen = catalogue(subject, any(".blocks." in str(key) for key in free)), {}
+    for pattern, details in free.items():
+        # `*` is also the product in a term's name, so a name as it stands comes first.
+        names = [pattern] if pattern in known else fnmatch.filter(known, str(pattern))
+        if not names:
+            require_known("parameter", pattern, known)
+        given = Freedom.parse(details or {}, str(pattern)).model_dump(exclude_none=True)
+        for name in names:
+            with located(name):
+                chosen[name] = _checked(known[name]._replace(**given), "start" in given)
+    if not 0 < len(chosen) <= MOST_PARAMETERS:
+        raise InputError(f"{len(chosen)} parameters are free: free 1 to {MOST_PARAMETERS}")
+    return list(chosen.values())
+
+
+def with_priors(parameters: list[Parameter]) -> list[Parameter]:
+    """With a wide prior for each that has none."""
+    return [
+        each._replace(spread=each.spread if each.spread < math.inf else _DEFAULT_SPREAD * each.size)
+        for each in parameters
+    ]
+
+
+def _checked(parameter: Parameter, start_is_given: bool) -> Parameter:
+    _, start, low, high, spread, *_ = parameter
+    if low >= high:
+        raise InputError(f"low ({low:g}) must be below high ({high:g})")
+    if spread <= 0:
+        raise InputError("spread is the standard deviation of its prior: give more than 0")
+    if start_is_given and not low <= start <= high:
+        raise InputError(f"start must lie from {low:g} to {high:g}, not at {start:g}")
+    return parameter._replace(start=min(max(start, low), high))

@@ -1,1 +1,0 @@
-"""Estimating damage and parameters from flight logs."""

@@ -1,0 +1,1 @@
+"""Flight logs as channels in our names and units."""

@@ -1,0 +1,1 @@
+"""The kinds of aerodynamics, and what damage does to each."""
