@@ -175,3 +175,8 @@ def test_lift_and_drag_are_in_stability_axes(tourer):
     assert approx(
         (lift * np.sin(0.2) - drag * np.cos(0.2), -lift * np.cos(0.2) - drag * np.sin(0.2))
     ) == (found.CX, found.CZ)
+
+
+def test_stall_angles_come_from_the_tables_the_valid_range_or_the_wing(f16, tourer, trainer):
+    found = [np.degrees(each.aerodynamics.stall_angles(each)) for each in (f16, tourer, trainer)]
+    assert np.array(found) == approx(np.array([[-20, 35], [-10, 15], [-18, 12]]), abs=1)

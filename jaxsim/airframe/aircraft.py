@@ -4,6 +4,7 @@ Body axes are x forward, y right, z down, from the intact centre of gravity (CG)
 """
 
 import abc
+import math
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -171,6 +172,10 @@ class Aerodynamics(eqx.Module):
     def uses_alpha_rate(self) -> bool:
         """Whether `loads` depends on `flow.alpha_rate`, which it may do only linearly."""
         return False
+
+    def stall_angles(self, aircraft: "Aircraft") -> tuple[Scalar, Scalar]:
+        """The body's angles of attack, rad, outside which the intact aircraft counts as stalled."""
+        return aircraft.valid_range.get("alpha", (-math.pi, math.pi))
 
     @abc.abstractmethod
     def damaged(self, aircraft: "Aircraft", section_loss: jax.Array) -> Any:

@@ -24,17 +24,17 @@ from jaxsim.checks import InputError, in_lower_case, located, printable, require
 from jaxsim.files import aircraft_sections
 from jaxsim.files.aircraft_format import AircraftFile, EngineEntry, SurfaceEntry
 from jaxsim.files.aircraft_terms import (
-    in_radians,
     read_tables,
     require_axes,
     require_room,
     term_aerodynamics,
+    valid_range,
 )
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
 from jaxsim.math.tables import Table, Tables, shared_grid
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.aerodynamics.terms import FLOW_VARIABLES, RATE_VARIABLES
-from jaxsim.model.atmosphere import CEILING, GRAVITY
+from jaxsim.model.atmosphere import GRAVITY
 
 # Their channels or variables would collide with a surface's.
 _RESERVED_NAMES = ("roll", "pitch", "yaw", "throttle", "one", *FLOW_VARIABLES, *RATE_VARIABLES)
@@ -82,7 +82,7 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
         inertia=aircraft_sections.tensor(file.inertia),  # type: ignore[arg-type]
         angular_damping=file.angular_damping or None,
         reference=reference,
-        valid_range=_valid_range(file, aerodynamics),
+        valid_range=valid_range(file, getattr(aerodynamics, "tables", None)),
         sections=sections,
         surfaces=surfaces,
         engines=tuple(_engine(name, entry, tables) for name, entry in file.engines.items()),
@@ -116,21 +116,6 @@ def _groups(file: AircraftFile, sections: Sections) -> dict[str, tuple[str, ...]
             if not any(set(members) <= set(names) for names in kinds):
                 raise InputError("a group holds only sections, only surfaces or only engines")
     return file.groups
-
-
-def _valid_range(file: AircraftFile, aerodynamics: Any) -> dict[str, tuple[float, float]]:
-    """As given; else the tables' own range; else where such a model can be expected to hold."""
-    ranges = {"mach": (0.0, 0.6), "altitude": (0.0, CEILING)}
-    if file.coefficients is not None:
-        ranges |= {"alpha": tuple(np.radians([-10, 15])), "beta": tuple(np.radians([-15, 15]))}
-        grid = aerodynamics.tables.grid
-        ranges |= {name: (knots[0], knots[-1]) for name, knots in grid if name in FLOW_VARIABLES}
-    for key, bounds in file.valid_range.model_dump(exclude_none=True).items():
-        name, (low, high) = in_radians(key, bounds)
-        ranges[name] = (low, high)
-    # The ground, not this flag, is what ends a flight at the bottom.
-    low, high = ranges["altitude"]
-    return ranges | {"altitude": (low if low > 0 else -CEILING, min(high, CEILING))}
 
 
 def _surface(name: str, entry: SurfaceEntry, sections: Sections) -> Surface:

@@ -25,6 +25,7 @@ from jaxsim.model.aerodynamics.terms import (
     Term,
     TermAerodynamics,
 )
+from jaxsim.model.atmosphere import CEILING
 
 _MAKE_NORMAL_FORCE = ("CZ", *STABILITY_COEFFICIENTS)
 
@@ -115,6 +116,52 @@ def _term_tables(
     return {key: require_axes(table, variables) for key, table in used.items()}
 
 
+def valid_range(file: AircraftFile, tables: Tables | None) -> dict[str, tuple[float, float]]:
+    """As given; else the tables' own range; else where such a model can be expected to hold."""
+    ranges = {"mach": (0.0, 0.6), "altitude": (0.0, CEILING)}
+    if tables is not None:
+        ranges |= {"alpha": tuple(np.radians([-10, 15])), "beta": tuple(np.radians([-15, 15]))}
+        ranges |= {name: (at[0], at[-1]) for name, at in tables.grid if name in FLOW_VARIABLES}
+    for key, bounds in file.valid_range.model_dump(exclude_none=True).items():
+        name, (low, high) = in_radians(key, bounds)
+        ranges[name] = (low, high)
+    # The ground, not this flag, is what ends a flight at the bottom.
+    low, high = ranges["altitude"]
+    return ranges | {"altitude": (low if low > 0 else -CEILING, min(high, CEILING))}
+
+
+def _along(table: Table, point: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A table's values along a line of points."""
+    values = table.values[None]
+    for axis, knots in table.knots.items():
+        weights = np.array([np.interp(point[axis], knots, unit) for unit in np.eye(len(knots))])
+        values = np.einsum("kn,nk...->n...", weights, values)
+    return values
+
+
+def _stall_angles(
+    file: AircraftFile,
+    terms: Sequence[Term],
+    gains: Mapping[str, float],
+    tables: Mapping[str, Table],
+    within: tuple[float, float],
+) -> tuple[float, float]:
+    """Where the lift is least and greatest, with the surfaces at 0 and no sideslip."""
+    alpha = np.linspace(max(within[0], -math.pi / 2), min(within[1], math.pi / 2), 221)
+    point = dict.fromkeys([*FLOW_VARIABLES, *file.surfaces], 0 * alpha)
+    point |= {"alpha": alpha, "one": np.ones_like(alpha)}
+    for name, weights in file.variables.items():
+        point[name] = sum((weight * point[key] for key, weight in weights.items()), 0 * alpha)
+    to_lift = {"CL": 1.0, "CD": 0.0, "CX": np.sin(alpha), "CZ": -np.cos(alpha)}
+    lift = np.zeros_like(alpha)
+    for term in terms:
+        factors = [_along(tables[f], point) if f in tables else point[f] for f in term.factors]
+        lift += gains[term.name] * math.prod(factors) * to_lift[term.coefficient]
+    low = alpha[::-1][lift[::-1].argmin()]
+    high = alpha[lift.argmax()]
+    return (low, high) if low < high else within
+
+
 def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAerodynamics:
     variables = _point_variables(file)
     every = [term for terms in (file.coefficients or {}).values() for term in terms.values()]
@@ -123,7 +170,9 @@ def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAe
     require_room([[tables[name] for name in names if name in tables] for names in sums])
     controls = {name for name, surface in file.surfaces.items() if not surface.flap}
     controls |= {name for name, weights in file.variables.items() if controls & set(weights)}
-    terms, airframe_terms, gains = [], [], {}
+    terms = []
+    airframe_terms = []
+    gains = {}
     packed: dict[str, Table] = {}
     for coefficient, entries in (file.coefficients or {}).items():
         with located("coefficients"):
@@ -141,12 +190,15 @@ def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAe
                 neutral = dict(_neutral(key, table, controls) for key, table in used.items())
                 airframe_terms.append(Term(name, coefficient, (*neutral, *plain), ""))
                 packed |= neutral
+    all_tables = Tables.pack(packed)
+    static = [t for t in terms if not t.rate and t.coefficient in ("CX", *_MAKE_NORMAL_FORCE)]
     return TermAerodynamics(
         terms=tuple(terms),
         airframe_terms=tuple(airframe_terms),
         variables=tuple((name, tuple(w.items())) for name, w in file.variables.items()),
         gains=gains,
-        tables=Tables.pack(packed),
+        tables=all_tables,
+        stall=_stall_angles(file, static, gains, packed, valid_range(file, all_tables)["alpha"]),
         moment_point=Vec3(*(file.reference.moment_point if file.reference else ORIGIN)),
     )
 

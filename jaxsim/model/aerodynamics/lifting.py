@@ -93,6 +93,14 @@ class LiftingSurfaces(Aerodynamics):
 
     airfoils: Airfoils
 
+    def stall_angles(self, aircraft: Aircraft) -> tuple[Scalar, Scalar]:
+        wings = aircraft.sections.of_kind("wing")[: len(self.airfoils.stall)]
+        if not wings.any():
+            return super().stall_angles(aircraft)
+        stall = self.airfoils.stall[wings]
+        zero_lift = self.airfoils.zero_lift[wings]
+        return (zero_lift - stall).max(), (zero_lift + stall).min()
+
     def damaged(self, aircraft: Aircraft, section_loss: jax.Array) -> _Damaged:
         count, published = len(self.airfoils.stall), None
         if aircraft.damage_model == "published":

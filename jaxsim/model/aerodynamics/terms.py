@@ -44,10 +44,14 @@ class TermAerodynamics(Aerodynamics):
     gains: dict[str, Scalar]
     tables: Tables
     moment_point: Vec3  # m, body axes: the terms' moments are about this point
+    stall: tuple[Scalar, Scalar]  # rad: the angles of attack of least and greatest lift
 
     @property
     def uses_alpha_rate(self) -> bool:
         return any("alpha_dot" in term.factors for term in self.terms)
+
+    def stall_angles(self, aircraft: Aircraft) -> tuple[Scalar, Scalar]:
+        return self.stall
 
     def damaged(self, aircraft: Aircraft, section_loss: jax.Array) -> Corrections:
         return CORRECTIONS[aircraft.damage_model](aircraft, section_loss)
