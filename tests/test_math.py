@@ -47,6 +47,27 @@ def test_rotations_match_scipy():
     assert attitude.euler() == approx((0.4, -0.9, 2.5))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_attitude_at_or_near_the_vertical_reads_back(dtype):
+    random = np.random.default_rng(0)
+    short = np.append(np.zeros(100), 10 ** random.uniform(-9, 0, 1900))  # of the vertical
+    roll, yaw = random.uniform(-np.pi, np.pi, (2, 2000))
+    given = np.column_stack([roll, (np.pi / 2 - short) * random.choice([-1, 1], 2000), yaw])
+    given[0] = np.radians([0, 90, 135])
+
+    def read_back(angles):
+        return jax.numpy.array(Quaternion.from_euler(*angles).euler())
+
+    both = jax.jit(jax.vmap(lambda angles: (read_back(angles), jax.jacrev(read_back)(angles))))
+    with jax.enable_x64(dtype == np.float64):
+        found, slopes = jax.device_get(both(given.astype(dtype)))
+    apart = Rotation.from_euler("xyz", found).inv() * Rotation.from_euler("xyz", given)
+    assert found.dtype == dtype and apart.magnitude().max() < 1e-5
+    assert found[0] == approx(given[0], abs=1e-5)
+    assert np.isfinite(slopes).all()
+    assert np.abs(slopes[short > 0.1] - np.eye(3)).max() < 1e-3
+
+
 @pytest.mark.parametrize(
     ("altitude", "density", "pressure", "sound"),
     [

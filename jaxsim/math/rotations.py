@@ -8,6 +8,8 @@ from jaxsim.backend.fusion import once
 from jaxsim.math.scalars import Scalar, atan2, root, sin_cos
 from jaxsim.math.vectors import Mat3, Vec3
 
+_VERTICAL = 2e-6  # rad; float32 cannot tell a nose this near the vertical from one on it
+
 
 class Quaternion(NamedTuple):
     w: Scalar
@@ -35,10 +37,17 @@ class Quaternion(NamedTuple):
         )
 
     def euler(self) -> tuple[Scalar, Scalar, Scalar]:
-        """Roll, pitch and yaw, in rad."""
+        """Roll, pitch and yaw, in rad. With the nose straight up or down, the roll is 0."""
         north, east, down = self.body_to_world()
-        pitch = atan2(-down.x, root(down.y * down.y + down.z * down.z))
-        return atan2(down.y, down.z), pitch, atan2(east.x, north.x)
+        cos_pitch_squared = down.y * down.y + down.z * down.z
+        vertical = cos_pitch_squared < _VERTICAL**2
+        # The roll's sine and cosine, each times the cosine of the pitch.
+        sine = jnp.where(vertical, 0.0, down.y)
+        cosine = jnp.where(vertical, 1.0, down.z)
+        # Near the vertical, rounding sets the roll. So the yaw is read from the right wing with
+        # that roll undone, and the two together still give the attitude.
+        yaw = atan2(sine * north.z - cosine * north.y, cosine * east.y - sine * east.z)
+        return atan2(sine, cosine), atan2(-down.x, root(cos_pitch_squared)), yaw
 
     def rate(self, body_rates: Vec3) -> "Quaternion":
         w, x, y, z = self
