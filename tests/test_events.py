@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 import jaxsim as js
+from jaxsim.files.profiles import read_profile
 from jaxsim.files.reading import bundled_names
 from jaxsim.files.scenario import PRESETS
 from tests.helpers import columns, failure_event, loss_event, member
@@ -181,18 +182,64 @@ def test_a_tensoraerospace_profile_loads_as_it_is(f16):
         f16,
         {"right_mid": 0.2},
         failures={
-            "rudder": {"mode": "jam", "jam_position_rad": 0.05},
-            "stab_left": {"mode": "efficiency_loss", "efficiency": 0.5},
+            "rudder": {"mode": "jam", "jam_position_rad": -0.05},
+            "stab_right": {"mode": "efficiency_loss", "efficiency": 0.5},
         },
         engine={"thrust_factor": 0.3},
         structure={
             "mass_delta_kg": -200,
             "cg_shift_m": [0, 0.02, 0],
-            "inertia_delta": [-500, 0, -500],
+            "inertia_delta": [-500, -500, 0],
         },
     )
     assert events.time.tolist() == [2, 3, 3.5, 4, 5]
     jax.tree.map(np.testing.assert_array_equal, damage, expected)
+
+
+def saved_profile(folder, kind, *payloads):
+    events = [{"trigger_time": 0, "event_type": kind, "payload": each} for each in payloads]
+    (folder / "p.json").write_text(json.dumps({"events": events}))
+    return folder / "p.json"
+
+
+@pytest.mark.parametrize(
+    ("surface", "there"),
+    # The change of p, q and r in rad/s after 0.4 s, flown in TensorAeroSpace 0.3.18 (`split_stab`).
+    [
+        ("stab_left", (-1.016, -0.081, -0.018)),
+        ("stab_right", (1.02, -0.081, 0.017)),
+        ("aileron_left", (-0.474, 0.002, -0.022)),
+        ("aileron_right", (-0.474, 0.002, -0.022)),
+        ("rudder", (-0.065, -0.001, 0.053)),
+    ],
+)
+def test_a_profiles_jam_turns_the_aircraft_as_it_does_there(f16, fly, tmp_path, surface, there):
+    jam = {"surface": surface, "mode": "jam", "jam_position_rad": 0.1}
+    flight = fly(*read_profile(saved_profile(tmp_path, "control_failure", jam)))
+    here = np.array([flight[name][40] for name in ("p_rad_s", "q_rad_s", "r_rad_s")])
+    clear = np.abs(there) > 0.1 * np.abs(there).max()
+    assert (np.sign(here) == np.sign(there))[clear].all()
+
+
+def test_a_profiles_ailerons_share_one_command(f16, tmp_path):
+    def left_by(*failures):
+        payloads = [{"surface": f"aileron_{side}", **keys} for side, keys in failures]
+        events = js.load_events(f16, saved_profile(tmp_path, "control_failure", *payloads))
+        damage = js.apply_events(js.make_damage(f16), events)
+        return damage.efficiency[2:4].tolist() + damage.jam_position[2:4].tolist()
+
+    half = {"mode": "efficiency_loss", "efficiency": 0.5}
+    jam = {"mode": "jam", "jam_position_rad": 0.2}
+    assert left_by(("left", half), ("right", half)) == [0.25, 0.25, 0, 0]
+    assert left_by(("left", jam), ("right", half)) == [0, 0, -0.1, 0.1]
+    assert left_by(("left", jam), ("right", {"mode": "healthy"})) == [0, 0, -0.2, 0.2]
+    assert left_by(("left", jam), ("left", {"mode": "healthy"})) == [1, 1, 0, 0]
+
+
+def test_a_profiles_inertia_is_roll_yaw_pitch_and_their_product_with_y_up(f16, tmp_path):
+    path = saved_profile(tmp_path, "structural_change", {"inertia_delta": [1000, 2000, 3000, 400]})
+    damage = js.apply_events(js.make_damage(f16), js.load_events(f16, path))
+    assert damage.inertia_delta.tolist() == [1000, 3000, 2000, 0, -400, 0]
 
 
 def test_a_profile_keeps_its_own_defaults(f16, tmp_path):
