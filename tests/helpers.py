@@ -1,7 +1,10 @@
+import functools
+
 import jax
 import numpy as np
 
 import jaxsim as js
+from jaxsim import learn
 from jaxsim.files.reading import GEOMETRY, read_data
 
 
@@ -11,6 +14,24 @@ def loss_event(time, section, fraction):
 
 def failure_event(time, surface, mode, **numbers):
     return {"time": time, "type": "control_failure", "surface": surface, "mode": mode, **numbers}
+
+
+def _jam(aircraft, key):
+    angle = jax.random.uniform(key, minval=0.01, maxval=0.02)
+    return js.make_events(aircraft, [failure_event(0.195, "rudder", "jam", jam_position_rad=angle)])
+
+
+@functools.cache  # so that its environments are compiled once
+def short_task():
+    return learn.make_task(
+        js.load_aircraft("tourer"),
+        airspeed=(50, 60),
+        altitude=1000,
+        duration=0.5,
+        base="hands_off",
+        events=_jam,
+        damage_observable=True,
+    )
 
 
 def bundled(name):

@@ -12,27 +12,14 @@ from gymnasium.vector import AutoresetMode
 import jaxsim as js
 import jaxsim.envs
 from jaxsim import learn
-from tests.helpers import failure_event, loss_event
+from tests.helpers import failure_event, loss_event, short_task
 
 STILL = np.zeros(5, np.float32)
 
 
-def jam(aircraft, key):
-    angle = jax.random.uniform(key, minval=0.01, maxval=0.02)
-    return js.make_events(aircraft, [failure_event(0.195, "rudder", "jam", jam_position_rad=angle)])
-
-
 @pytest.fixture(scope="module")
-def task(tourer):
-    return learn.make_task(
-        tourer,
-        airspeed=(50, 60),
-        altitude=1000,
-        duration=0.5,
-        base="hands_off",
-        events=jam,
-        damage_observable=True,
-    )
+def task():
+    return short_task()
 
 
 @pytest.fixture(scope="module")
