@@ -5,6 +5,7 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import jax
 import typer
@@ -13,6 +14,7 @@ from jaxsim.analysis.trim import NoTrimError
 from jaxsim.backend.runtime import configure
 from jaxsim.checks import InputError
 from jaxsim.cli import catalogue, envelope, estimate, fly, learn, replay, steady
+from jaxsim.files.stopping import stop_promptly
 
 app = typer.Typer(
     help="A differentiable flight simulator for aircraft that get damaged in flight.",
@@ -33,14 +35,18 @@ app.command("evaluate")(learn.evaluate)
 app.command("list")(catalogue.list_bundled)
 
 
+def _refuse(error: Exception) -> NoReturn:
+    print(f"jaxsim: {error}", file=sys.stderr)
+    sys.exit(1 if isinstance(error, NoTrimError) else 2)
+
+
 def run(arguments: Sequence[str] | None = None) -> None:
     """Run one command, in float64, and exit with its status."""
     try:
         with jax.enable_x64():
             app(arguments, prog_name="jaxsim")
     except (InputError, OSError) as error:
-        print(f"jaxsim: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, NoTrimError) else 2)
+        _refuse(error)
 
 
 def main() -> None:
@@ -48,5 +54,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
     atexit.register(gc.freeze)  # or Python would go through them all once more as it leaves
-    configure()
+    stop_promptly()
+    try:
+        configure()
+    except InputError as error:
+        _refuse(error)
     run()

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from jaxsim.checks import InputError
 from jaxsim.files.reading import as_path
+from jaxsim.files.stopping import draft_folder
 
 
 def _require_free(path: Path, taken: Mapping[Path, str]) -> None:
@@ -51,12 +51,12 @@ def staged(
             _require_free(path, taken)
             taken[path] = "named for two outputs"
             try:
-                folder = tempfile.TemporaryDirectory(prefix=".jaxsim-", dir=path.resolve().parent)
+                folder = cleanup.enter_context(draft_folder(path.resolve().parent))
             except OSError as error:
                 raise InputError(
                     f"{path}: cannot be written ({error.strerror}): check its folder"
                 ) from None
-            drafts.append(Path(cleanup.enter_context(folder)) / path.name)
+            drafts.append(folder / path.name)
         targets = dict(zip(filter(None, drafts), filter(None, outputs), strict=True))
         try:
             yield drafts
