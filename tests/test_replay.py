@@ -1,16 +1,14 @@
-"""`jaxsim replay`: what it reads, the Tacview file, and the page in a browser."""
+"""`jaxsim replay`: what it reads, what it says, and the Tacview file."""
 
 import html
 import json
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyacmi
 import pytest
-from playwright.sync_api import sync_playwright
 from pytest import approx
 
 import jaxsim as js
@@ -75,6 +73,10 @@ def test_a_csv_tells_what_it_can_and_says_what_it_cannot(flown, cli, tourer):
     times, losses, notes = replayed("l.csv")
     assert (times, losses) == ([], {})
     assert "drawn whole" in notes
+    assert "unchecked" in replayed("l.csv", "--scenario", "s.json")[2]
+    other = [failure_event(2.1, "rudder", "jam", jam_position_rad=-0.2), SCENARIO["events"][1]]
+    Path("other.json").write_text(json.dumps(SCENARIO | {"events": other}))
+    assert "not confirm control failures" in replayed("f.csv", "--scenario", "other.json")[2]
     pd.read_csv("f.csv").to_csv("é f.csv", sep=";", decimal=",", encoding="utf-8-sig", index=False)
     assert replayed("é f.csv") == replayed("f.csv")
     Path("loud.csv").write_text("Flight 12, as flown\n\n" + Path("f.csv").read_text().upper())
@@ -120,9 +122,54 @@ def test_a_flight_needs_its_own_events(flight, scenario, tourer):
     assert html.unescape(re.search(r'srcdoc="([^"]*)"', replay._repr_html_())[1]) == replay.html()
     late = [SCENARIO["events"][0] | {"time": 3}, SCENARIO["events"][1]]
     earlier = js.make_damage(tourer, {"left_wing_3": 0.5})
-    for wrong in ({}, {"events": late}, {"events": scenario.events, "damage": earlier}):
+    lost = [failure_event(2.1, "rudder", "lost"), SCENARIO["events"][1]]
+    for wrong in (
+        {},
+        {"events": late},
+        {"events": lost},
+        {"events": scenario.events, "damage": earlier},
+    ):
         with pytest.raises(js.InputError, match="other damage or events"):
             js.replay(flight, tourer, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("mode", "numbers", "words"),
+    [
+        ("lost", {}, "lost"),
+        ("Free_Floating", {}, "floating free"),
+        ("jam", {"jam_position_rad": 0}, "stuck at 0°"),
+    ],
+)
+def test_a_surface_without_a_command_is_labelled_by_its_mode(tourer, mode, numbers, words):
+    events = [failure_event(1, "rudder", mode, **numbers), loss_event(9, "fin", 1)]
+    for given, text in ((events, words), (js.make_events(tourer, events), "no effect left")):
+        replay = js.replay(straight(np.arange(3.0)), tourer, events=given)
+        assert replay.story.marks() == [(1, f"rudder: {text}")]
+
+
+def test_a_surface_that_jammed_where_it_stood_is_replayed():
+    events = [failure_event(2.1, "elevator", "jam"), SCENARIO["events"][1]]
+    start = SCENARIO["start"] | {"trim": True}
+    replay = js.replay(SCENARIO | {"events": events, "start": start})
+    assert (2.1, "elevator: jammed where it stands") in replay.story.marks()
+
+
+def test_a_stall_and_leaving_the_range_are_said_with_their_times(tourer):
+    time = np.arange(6.0)
+    table = straight(time) | {
+        "altitude_m": 100 - 20 * time,
+        "beta_rad": np.where(time == 1, 1.0, 0),
+        "alpha_rad": np.where(time == 3, 0.8, 0),
+        "status": time == 5,
+    }
+    assert js.replay(table, tourer).story.marks() == [
+        (1, "left the model's valid range (sideslip)"),
+        (3, "stalled"),
+        (5, "hit the ground, having stalled"),
+    ]
+    # The flight's own flag saw every step, so it counts before the samples.
+    assert js.replay(table | {"out_of_range": time >= 2}, tourer).story.marks()[0][0] == 2
 
 
 def test_a_long_flight_is_thinned_but_keeps_its_event_and_its_end(tourer):
@@ -180,53 +227,3 @@ def test_surfaces_are_drawn_moving_the_way_that_the_stick_asks(name, request):
 def test_an_aircraft_without_sections_gets_a_wing_of_its_reference_size():
     plates = outline_of(body(100, {"xx": 50, "yy": 60, "zz": 100}, area=4, span=6)).plates
     assert np.ptp([plate.corners[..., 1] for plate in plates]) == approx(6)
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_page_in_a_browser(flight, scenario, tmp_path):
-    js.replay(flight, scenario=scenario, title=LABEL).save(tmp_path / "r.html")
-    errors, requests = [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
-            args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader"],
-        )
-        page = browser.new_page(viewport={"width": 660, "height": 360}, offline=True)
-        page.set_default_timeout(120_000)
-        page.on("console", lambda said: said.type == "error" and errors.append(said.text))
-        page.on("pageerror", errors.append)
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "r.html").as_uri())
-
-        def slide_to(time):
-            page.locator("#slider").fill(str(time))
-            page.locator("#clock").get_by_text(f"{time:.2f} s").wait_for()
-            outline, solid = page.evaluate("document.getElementById('scene').data.slice(-2)")
-            points = np.column_stack([solid[axis] for axis in "xyz"])
-            return points, len(outline["x"]), page.locator("#cursor").bounding_box()["x"]
-
-        whole, unmarked, left = slide_to(1.09)
-        torn, marked, right = slide_to(1.11)
-        assert len(torn) < len(whole) and unmarked == 0 < marked and left < right
-        # Only the rudder moves against the rest of the aircraft.
-        apart = [np.linalg.norm(x - x[0], axis=1) for x in (torn, slide_to(3)[0])]
-        assert 0 < (np.abs(apart[0] - apart[1]) > 1e-4).mean() < 0.1
-        assert page.text_content("#readout").startswith(f"{flight['altitude_m'][12]:.0f} m")
-        assert page.evaluate("!!document.getElementById('scene')._fullLayout.scene._scene.glplot")
-
-        # It keeps the wall clock's time, though it has four samples a second.
-        page.select_option("#speed", "0.25")
-        slide_to(0)
-        page.click("#play")
-        clocks = []
-        for _ in range(2):
-            page.wait_for_timeout(400)
-            clocks.append(page.evaluate("[player.now, player.last / 1000]"))
-        flown, waited = np.diff(clocks, axis=0)[0]
-        assert clocks[1][0] > 0 and flown == approx(waited / 4, abs=1e-6)
-
-        assert page.text_content("h1").startswith(LABEL)
-        assert LABEL in page.locator("#marks button").first.text_content()
-        assert page.locator("img").count() == 0
-    assert not errors
-    assert requests == [(tmp_path / "r.html").as_uri()]

@@ -35,7 +35,8 @@ def write_replay(
     if not as_json:
         print(f"{made!r}\nWrote {out}")
         return
-    story, time = made.story, made.story.columns["time_s"]
+    story = made.story
+    time = made.story.columns["time_s"]
     print_json(
         {
             "aircraft": story.aircraft.name,

@@ -70,7 +70,8 @@ class Flight(Summarised, eqx.Module):
 
     def ending(self) -> str:
         """How the flight, or the batch, ended, in words."""
-        status, left = np.asarray(self.status), np.asarray(self.out_of_range)
+        status = np.asarray(self.status)
+        left = np.asarray(self.out_of_range)
         if not status.ndim:
             ending = f"{ENDINGS[Status(int(status))]} at {float(self.state.time):.2f} s"
             return ending + (", having left the model's valid range" if left else "")
@@ -93,7 +94,8 @@ class Flight(Summarised, eqx.Module):
         Without the channel `time_s`, the times are the samples' numbers.
         """
         shape = self.samples[0].shape
-        index, end = np.arange(shape[-1]), np.asarray(self.state.time)[..., None]
+        index = np.arange(shape[-1])
+        end = np.asarray(self.state.time)[..., None]
         last: Any = index[-1]
         if "status" in self.names:
             flying = (np.asarray(self["status"]) == Status.FLYING).sum(-1, keepdims=True)
@@ -143,7 +145,8 @@ class Flight(Summarised, eqx.Module):
     def summary(self) -> Summary:
         rows = []
         for name in [name for name in HEADLINE if name in self.names] or self.names:
-            (quantity, unit, factor), x = for_people(name), np.asarray(self[name])
+            (quantity, unit, factor) = for_people(name)
+            x = np.asarray(self[name])
             numbers = (x[..., 0], x[..., -1], x.min(), x.max())
             rows.append((quantity, *(factor * each for each in numbers), unit))
         times = np.asarray(self.event_times)

@@ -61,7 +61,8 @@ def _bands(axes: Any, flights: Flight, name: str, **style: Any) -> None:
     """Of the aircraft that still fly at each sample."""
     counts, time = flights.flown()
     if "time_s" in flights.names:
-        counts, time = counts & np.isclose(time, flights["time_s"]), np.asarray(flights["time_s"])
+        counts = counts & np.isclose(time, flights["time_s"])
+        time = np.asarray(flights["time_s"])
     values = np.unwrap(flights[name]) if name in WRAPPING else np.asarray(flights[name])
     values = np.where(counts, for_people(name)[2] * values, np.nan).reshape(-1, time.shape[-1])
     some = np.isfinite(values).any(0)
@@ -85,7 +86,8 @@ def _mark_events(axes: Any, flight: Flight, colour: str) -> None:
 def flight_figure(
     flights: Mapping[str, Flight], channels: Sequence[str], title: str, figure: Any = None
 ) -> Figure:
-    panels, several = _panels(flights, channels), len(flights) > 1
+    panels = _panels(flights, channels)
+    several = len(flights) > 1
     timed = {"time_s" in flight.names for flight in flights.values()}
     if len(timed) > 1:
         raise InputError("to share a clock, every flight must save the channel time_s")

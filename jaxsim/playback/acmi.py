@@ -7,7 +7,8 @@ from jaxsim.playback.story import ATTITUDE, POSITION, Story
 
 _METRES_A_DEGREE = (111_319.49, 110_574.28)  # of longitude and latitude on the equator, in WGS 84
 _OBJECT = "1"
-_MOST_FRAMES, _RATE = 100_000, 50
+_MOST_FRAMES = 100_000
+_RATE = 50
 _TELEMETRY = {
     "airspeed_m_s": ("TAS", 1),
     "alpha_rad": ("AOA", 180 / np.pi),

@@ -15,6 +15,7 @@ from jaxsim.pictures.panels import panels_of
 from jaxsim.playback.story import NEEDED, Columns, History, lost_words
 
 _MOST_EVENTS = 1000
+_NOT_DRAWN = ("mass_kg", "status", "out_of_range", "mach")
 
 
 def read_table(path: Path, aircraft: Aircraft | None) -> Columns:
@@ -41,7 +42,7 @@ def _used(names: Collection[str]) -> list[str]:
             "`jaxsim fly` writes them"
         )
     drawn = [name for panel in panels_of(names).values() for name in panel]
-    others = [x for x in names if x.endswith(("_loss", "_cmd_rad")) or x in ("mass_kg", "status")]
+    others = [x for x in names if x.endswith(("_loss", "_cmd_rad")) or x in _NOT_DRAWN]
     return list(dict.fromkeys((*NEEDED, *drawn, *others)))
 
 
@@ -105,7 +106,8 @@ def bundled_aircraft_of(columns: Columns) -> Aircraft:
 
 def history_in(aircraft: Aircraft, columns: Columns) -> tuple[History, str]:
     """The changes of `<section>_loss` and of the mass, and a note on what the file leaves out."""
-    time, names = columns["time_s"], aircraft.sections.names
+    time = columns["time_s"]
+    names = aircraft.sections.names
     losses = np.column_stack([columns.get(f"{name}_loss", 0 * time) for name in names])
     mass = columns.get("mass_kg", 0 * time)
     changes = np.diff(losses, axis=0).any(1) | (np.abs(np.diff(mass)) > 1e-5 * np.abs(mass[1:]))

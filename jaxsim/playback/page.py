@@ -1,4 +1,4 @@
-"""A replay as one HTML page that needs no network. `scene.js` and `player.js` bring it to life."""
+"""A replay as one HTML page that needs no network. The .js files beside this one run it."""
 
 import html
 import json
@@ -16,7 +16,8 @@ from jaxsim.playback.shape import outline_of
 from jaxsim.playback.story import ATTITUDE, POSITION, Columns, Story
 from jaxsim.summary import for_people
 
-MOST_FRAMES, _RATE = 12_000, 50
+MOST_FRAMES = 12_000
+_RATE = 50
 _SMOOTH_RATE = 10  # Hz
 
 
@@ -25,7 +26,8 @@ def _rounded(values: Any, decimals: int) -> Any:
 
 
 def _shape(story: Story) -> dict[str, Any]:
-    aircraft, outline = jax.device_get(story.aircraft), outline_of(story.aircraft)
+    aircraft = jax.device_get(story.aircraft)
+    outline = outline_of(story.aircraft)
     return {
         **{key: getattr(outline, key) for key in ("nose", "tail", "radius")},
         "pieces": [
@@ -52,7 +54,8 @@ def _curve(columns: Columns, channel: str) -> dict[str, Any]:
 
 
 def page_data(story: Story) -> dict[str, Any]:
-    columns, notes = story.thinned(MOST_FRAMES, _RATE), story.notes
+    columns = story.thinned(MOST_FRAMES, _RATE)
+    notes = story.notes
     time = columns["time_s"]
     if len(time) < len(story.columns["time_s"]) and len(time) < _SMOOTH_RATE * np.ptp(time):
         interval = np.ptp(time) / MOST_FRAMES
@@ -67,8 +70,12 @@ def page_data(story: Story) -> dict[str, Any]:
             {"label": label, "curves": [_curve(columns, name) for name in names]}
             for label, names in panels_of(columns).items()
         ],
-        "marks": [{"time": round(time, 6), "text": text} for time, text in story.marks()],
-        # Only the sections that have lost something, before the marks and after each event.
+        "marks": [
+            {"time": round(when, 6), "text": text, "event": is_event}
+            for is_event, marks in ((True, story.events()), (False, story.outcome))
+            for when, text in marks
+        ],
+        # Only the sections that have lost something, before the events and after each.
         "losses": [
             {int(n): round(float(row[n]), 4) for n in np.flatnonzero(row)}
             for row in story.history.losses
@@ -88,5 +95,5 @@ def page_text(story: Story) -> str:
         aircraft=html.escape(story.aircraft.name),
         data=data.replace("<", "\\u003c"),  # so that no label can close the script
         plotly=get_plotlyjs(),
-        program=source("scene.js") + source("player.js"),
+        program="".join(map(source, ("scene.js", "player.js", "controls.js"))),
     )

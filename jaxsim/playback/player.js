@@ -1,9 +1,11 @@
-// The clock, the camera, the plots and the controls. Text from files only ever goes into textContent.
+// The clock, the camera and the plots. Text from files only ever goes into textContent.
 
 const element = (id) => document.getElementById(id);
 const flight = JSON.parse(element("flight").textContent);
 const { time, shape, marks } = flight;
-const [start, end] = [time[0], time.at(-1)];
+const events = marks.filter((mark) => mark.event);
+const start = time[0];
+const end = time.at(-1);
 const places = flight.position.map(([north, east, up]) => [east, north, up]);
 const curves = new Map(flight.panels.flatMap((panel) => panel.curves.map((curve) => [curve.channel, curve])));
 const corners = shape.pieces.flatMap((piece) => piece.corners.flat());
@@ -18,7 +20,8 @@ const player = { now: start, playing: false, bearing: 0, elevation: 0, zoom: 1, 
 
 // The samples on either side of a time, which may be any distance apart.
 function locate(when) {
-  let [before, after] = [0, time.length - 1];
+  let before = 0;
+  let after = time.length - 1;
   while (after - before > 1) {
     const middle = (before + after) >> 1;
     if (time[middle] <= when) before = middle;
@@ -34,12 +37,13 @@ function placeAt(when) {
 
 function attitudeAt(when) {
   const [before, after, share] = locate(when);
-  const [a, b] = [flight.attitude[before], flight.attitude[after]];
+  const a = flight.attitude[before];
+  const b = flight.attitude[after];
   return unit(mix(a, scaled(b, dot(a, b) < 0 ? -1 : 1), share));
 }
 
-// The events that have fired; a last mark may be the flight's ending.
-const segmentAt = (when) => Math.min(marks.filter((mark) => mark.time <= when).length, flight.losses.length - 1);
+// How many events have fired.
+const segmentAt = (when) => events.filter((event) => event.time <= when).length;
 
 function valueAt(channel, when) {
   const [before, after, share] = locate(when);
@@ -48,10 +52,39 @@ function valueAt(channel, when) {
   return values[before] + (jumps ? Math.round(share) : share) * (values[after] - values[before]);
 }
 
-// Over a few seconds, so that the camera does not shake with the aircraft.
-function trackAt(when, span) {
-  const travel = add(sub(placeAt(when + span), placeAt(when - span)), inWorld([size, 0, 0], attitudeAt(start)));
-  return Math.atan2(travel[0], travel[1]);
+// In rad from north. The nose decides for an aircraft that stands still.
+function trackOver(from, to) {
+  const [east, north] = add(sub(placeAt(to), placeAt(from)), inWorld([size, 0, 0], attitudeAt(from)));
+  return Math.atan2(east, north);
+}
+
+// The heading that the camera follows, at each sample. The track itself reverses twice in a loop.
+// So steep flight hardly turns the camera, and over the top it follows the track's line either way.
+function smoothHeadings() {
+  const SPAN = 1; // s each way, so that the camera does not shake with the aircraft
+  const LAG = 0.3; // s
+  const MOST_RATE = Math.PI / 2; // rad/s
+  let heading = trackOver(start, start + SPAN);
+  return time.map((when, n) => {
+    const legs = [sub(places[n], placeAt(when - SPAN)), sub(placeAt(when + SPAN), places[n])];
+    const [east, north] = add(...legs);
+    const level = Math.hypot(east, north) / (Math.hypot(...legs[0]) + Math.hypot(...legs[1]) + size);
+    const upright = inWorld([0, 0, -1], flight.attitude[n])[2] > 0.5;
+    const period = upright ? 2 * Math.PI : Math.PI;
+    const apart = Math.atan2(east, north) - heading;
+    const error = apart - period * Math.round(apart / period);
+    const interval = when - (time[n - 1] ?? when);
+    const turn = error * Math.min(1, (level ** 2 * interval) / LAG);
+    heading += clamp(turn, -MOST_RATE * interval, MOST_RATE * interval);
+    return heading;
+  });
+}
+
+const headings = smoothHeadings();
+
+function headingAt(when) {
+  const [before, after, share] = locate(when);
+  return headings[before] + share * (headings[after] - headings[before]);
 }
 
 function lensAt(when) {
@@ -59,7 +92,7 @@ function lensAt(when) {
   const { clientWidth, clientHeight } = element("view");
   const extent = whole ? Math.hypot(...sub(high, low)) + size : size;
   const distance = 1.3 * extent * player.zoom * Math.max(1, (1.15 * clientHeight) / clientWidth);
-  const azimuth = trackAt(when, whole ? Infinity : 2) + (player.bearing * Math.PI) / 180;
+  const azimuth = (whole ? trackOver(start, end) : headingAt(when)) + (player.bearing * Math.PI) / 180;
   const target = whole ? mix(low, high, 0.5) : placeAt(when);
   const aboveGround = Math.asin(clamp((0.02 * size - target[2]) / distance, -1, 0.5));
   return new Lens(target, distance, azimuth, Math.max((player.elevation * Math.PI) / 180, aboveGround));
@@ -77,13 +110,15 @@ function wingTips(segment) {
 
 function drawScene(when) {
   const lens = lensAt(when);
-  const [place, attitude] = [placeAt(when), attitudeAt(when)];
+  const place = placeAt(when);
+  const attitude = attitudeAt(when);
   const losses = flight.losses[segmentAt(when)];
   const angleOf = (name) => (curves.has(`${name}_rad`) ? (valueAt(`${name}_rad`, when) * Math.PI) / 180 : 0);
   const parts = shape.pieces.map((piece) => pieceParts(piece, losses, angleOf));
   const enlarged = Math.max(1, Math.round(lens.distance / (9 * size)));
   const carried = (point) => add(place, inWorld(scaled(point, enlarged), attitude));
-  const faces = [...bodyFaces(shape, losses), ...parts.flatMap((part) => part.faces)];
+  const faces = [...bodyFaces(shape, losses), ...parts.flatMap((part) => part.faces)]
+    .map((face) => ({ ...face, corners: face.corners.map(carried) }));
 
   const stride = Math.ceil(time.length / 1500);
   const flown = places.slice(0, locate(when)[0] + 1).filter((_, n, all) => n % stride === 0 || n > all.length - 200);
@@ -96,21 +131,23 @@ function drawScene(when) {
     lens.lines(wakes, { color: "#ffffff", width: 3 }),
     lens.lines([[...flown, place]], { color: COLOURS[0], width: 4 }),
     lens.lines(parts.map((part) => part.gone.map(carried)), { color: COLOURS[3], width: 4 }),
-    lens.solid(faces.map((face) => ({ ...face, corners: face.corners.map(carried) }))),
+    lens.solid(faces),
   ], lens.layout(), { displayModeBar: false, responsive: true });
   lens.paintWorld(element("world"), [...flown, place], size / 2);
+  lens.paintShadow(element("world"), faces, 0.4 / (1 + Math.max(0, place[2]) / (10 * size * enlarged)));
   const speed = curves.has("airspeed_m_s") ? `, ${valueAt("airspeed_m_s", when).toFixed(1)} m/s` : "";
   element("readout").textContent = `${place[2].toFixed(0)} m${speed}${enlarged > 1 ? `; drawn ${enlarged} times its size` : ""}`;
 }
 
 function drawCharts() {
   const count = flight.panels.length;
-  const height = element("side").clientHeight - MARGIN.b;
+  const height = element("plots").clientHeight - MARGIN.b;
   const layout = {
     margin: MARGIN, showlegend: false, font: { size: 10, family: "system-ui, sans-serif" },
     xaxis: { range: [start, end], anchor: `y${count > 1 ? count : ""}`, ticksuffix: " s", zeroline: false },
-    shapes: marks.map(({ time }) => ({
-      type: "line", x0: time, x1: time, yref: "paper", y0: 0, y1: 1, line: { color: COLOURS[3], width: 1, dash: "dot" },
+    shapes: marks.map(({ time, event }) => ({
+      type: "line", x0: time, x1: time, yref: "paper", y0: 0, y1: 1,
+      line: { color: event ? COLOURS[3] : COLOURS[7], width: 1, dash: "dot" },
     })),
   };
   const traces = flight.panels.flatMap((panel, n) => {
@@ -129,6 +166,15 @@ function drawCharts() {
   Plotly.newPlot("charts", traces, layout, { staticPlot: true });
 }
 
+// Only when it changes, so that the list can still be scrolled by hand.
+function showLatestEvent(event) {
+  if (event === player.latest) return;
+  player.latest = event;
+  const list = element("events");
+  const { offsetTop, offsetHeight } = event.button;
+  list.scrollTop = Math.min(offsetTop, Math.max(list.scrollTop, offsetTop + offsetHeight - list.clientHeight));
+}
+
 function draw(stamp) {
   player.due = false;
   if (player.playing) {
@@ -139,10 +185,11 @@ function draw(stamp) {
   }
   const { now } = player;
   drawScene(now);
-  const x = MARGIN.l + ((now - start) / (end - start || 1)) * (element("side").clientWidth - MARGIN.l - MARGIN.r);
+  const x = MARGIN.l + ((now - start) / (end - start || 1)) * (element("plots").clientWidth - MARGIN.l - MARGIN.r);
   Object.assign(element("cursor").style, { left: `${x}px`, top: 0, bottom: `${MARGIN.b}px` });
   for (const [channel, curve] of curves) curve.show(valueAt(channel, now));
   marks.forEach((mark) => mark.button.classList.toggle("past", mark.time <= now));
+  showLatestEvent(events[segmentAt(now) - 1] ?? events[0]);
   element("slider").value = now;
   element("clock").textContent = `${now.toFixed(2)} s`;
   element("play").textContent = player.playing ? "Pause" : "Play";
@@ -156,70 +203,3 @@ function change(settings) {
 }
 
 const seek = (when) => change({ now: clamp(when, start, end), last: performance.now() });
-
-function child(parent, tag, text) {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
-}
-
-function onDrag(target, moved) {
-  target.onpointerdown = (event) => {
-    if (event.target.closest("#marks")) return;
-    target.setPointerCapture(event.pointerId);
-    moved(event);
-  };
-  target.onpointermove = (event) => target.hasPointerCapture(event.pointerId) && moved(event);
-}
-
-for (const note of flight.notes) child(element("notes"), "div", note);
-for (const mark of marks) {
-  mark.button = child(element("marks"), "button", `${mark.time.toFixed(2)} s · ${mark.text}`);
-  mark.button.onclick = () => seek(mark.time);
-}
-for (const panel of flight.panels) {
-  panel.key = Object.assign(child(element("side"), "div", ""), { className: "key" });
-  panel.key.style.left = `${MARGIN.l}px`;
-  child(panel.key, "b", panel.label);
-  panel.curves.forEach((curve, index, all) => {
-    const label = child(panel.key, "span", curve.name);
-    label.style.color = COLOURS[index % COLOURS.length];
-    curve.show = (value) => {
-      if (all.length <= 3) label.textContent = `${all.length > 1 ? curve.name : ""} ${(Math.round(10 * value) / 10).toFixed(1)}`;
-    };
-  });
-}
-Object.assign(element("slider"), { min: start, max: end, oninput: (event) => seek(+event.target.value) });
-element("play").onclick = () => {
-  change({ playing: !player.playing });
-  seek(player.now < end ? player.now : start);
-};
-element("camera").onchange = () => {
-  const [bearing, elevation] = CAMERAS[element("camera").value];
-  change({ bearing, elevation, zoom: 1 });
-};
-onDrag(element("view"), ({ movementX, movementY }) => change({
-  bearing: player.bearing + 0.4 * movementX, elevation: clamp(player.elevation + 0.4 * movementY, -88, 88),
-}));
-onDrag(element("side"), ({ clientX }) => {
-  const { left, width } = element("side").getBoundingClientRect();
-  seek(start + ((end - start) * (clientX - left - MARGIN.l)) / (width - MARGIN.l - MARGIN.r));
-});
-element("view").addEventListener("wheel", (event) => {
-  if (event.target.closest("#marks")) return;
-  event.preventDefault();
-  change({ zoom: clamp(player.zoom * 1.15 ** Math.sign(event.deltaY), 0.2, 500) });
-}, { passive: false });
-document.onkeydown = (event) => {
-  if (event.target.closest("button, select")) return;
-  const step = { ArrowLeft: -0.1, ArrowRight: 0.1 }[event.key];
-  if (step) seek(player.now + step);
-  else if (event.key === " ") element("play").click();
-  else return;
-  event.preventDefault();
-};
-// Also draws first. A notebook's frame may have no size until it is scrolled into view.
-new ResizeObserver(() => {
-  if (!element("side").clientHeight) return;
-  drawCharts();
-  change({});
-}).observe(element("side"));
-element("camera").onchange();

@@ -99,6 +99,8 @@ class Lens {
     const flat = Math.cos(elevation);
     this.toEye = [flat * Math.sin(azimuth), flat * Math.cos(azimuth), Math.sin(elevation)];
     this.eye = add(target, scaled(this.toEye, distance));
+    this.right = unit(cross([0, 0, 1], this.toEye));
+    this.up = cross(this.toEye, this.right);
     Object.assign(this, { target, distance, elevation });
   }
 
@@ -108,12 +110,24 @@ class Lens {
     return add(scaled(this.toEye, 3), scaled(ray, Math.min(1, (0.9 * Lens.RANGE) / Math.hypot(...ray))));
   }
 
+  // How far a point is in front of the camera's near plane.
+  depth(point) {
+    return dot(sub(this.eye, point), this.toEye) - 0.05 * this.distance;
+  }
+
+  // Where a point in front of the camera falls on a canvas that fills the view.
+  onCanvas(point, { width, height }) {
+    const ray = sub(point, this.eye);
+    const scale = -height / 2 / Math.tan(Lens.HALF_ANGLE) / dot(ray, this.toEye);
+    return [width / 2 + scale * dot(ray, this.right), height / 2 - scale * dot(ray, this.up)];
+  }
+
   // The parts of a path that are in front of the camera: the rest would be folded back into view.
   inFront(path) {
-    const depth = (point) => dot(sub(this.eye, point), this.toEye) - 0.05 * this.distance;
     const runs = [[]];
     path.forEach((point, n) => {
-      const [before, now] = [depth(path[n - 1] ?? point), depth(point)];
+      const before = this.depth(path[n - 1] ?? point);
+      const now = this.depth(point);
       if (before > 0 !== now > 0) runs.at(-1).push(mix(path[n - 1], point, before / (before - now)));
       if (now > 0) runs.at(-1).push(point);
       else if (before > 0) runs.push([]);
@@ -150,8 +164,6 @@ class Lens {
     const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((x) => x * devicePixelRatio);
     const pen = Object.assign(canvas, { width, height }).getContext("2d");
     const focus = height / 2 / Math.tan(Lens.HALF_ANGLE);
-    const right = unit(cross([0, 0, 1], this.toEye));
-    const up = cross(this.toEye, right);
     const horizon = height / 2 - focus * Math.tan(this.elevation);
     const fill = (from, to, ...colours) => {
       pen.fillStyle = pen.createLinearGradient(0, from, 0, to);
@@ -161,11 +173,7 @@ class Lens {
     const stroke = (paths, colour, thickness) => {
       pen.beginPath();
       for (const run of paths.flatMap((path) => this.inFront(path))) {
-        run.forEach((point, n) => {
-          const ray = sub(point, this.eye);
-          const scale = -focus / dot(ray, this.toEye);
-          pen[n ? "lineTo" : "moveTo"](width / 2 + scale * dot(ray, right), height / 2 - scale * dot(ray, up));
-        });
+        for (const [n, point] of run.entries()) pen[n ? "lineTo" : "moveTo"](...this.onCanvas(point, canvas));
       }
       Object.assign(pen, { strokeStyle: colour, lineWidth: thickness * devicePixelRatio }).stroke();
     };
@@ -185,6 +193,20 @@ class Lens {
     }
     fill(horizon, horizon + 0.3 * height, "#dbe5e0", "#dbe5e000"); // haze
     stroke([track.map(([x, y]) => [x, y, 0])], "#33452f88", 2);
+  }
+
+  // Straight below the aircraft, as one shape, so that faces that overlap are no darker.
+  paintShadow(canvas, faces, darkness) {
+    const pen = canvas.getContext("2d");
+    pen.beginPath();
+    for (const { corners } of faces) {
+      const flat = corners.map(([x, y]) => [x, y, 0]);
+      if (flat.some((point) => this.depth(point) <= 0)) continue;
+      // Outlines that wind opposite ways would cancel.
+      if (cross(sub(flat[2], flat[0]), sub(flat[3], flat[1]))[2] < 0) flat.reverse();
+      for (const [n, point] of flat.entries()) pen[n ? "lineTo" : "moveTo"](...this.onCanvas(point, canvas));
+    }
+    Object.assign(pen, { fillStyle: `rgba(20, 30, 20, ${darkness})` }).fill();
   }
 
   layout() {

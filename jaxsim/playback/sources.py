@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.describe import make_events
@@ -21,12 +19,13 @@ from jaxsim.files.profiles import read_profile
 from jaxsim.files.reading import as_path
 from jaxsim.files.scenario import Scenario, load_scenario
 from jaxsim.files.writing import draft_of
-from jaxsim.flight.result import ENDINGS, Flight
-from jaxsim.flight.state import Status
+from jaxsim.flight.result import Flight
 from jaxsim.playback import flight_file
 from jaxsim.playback.acmi import acmi_text
+from jaxsim.playback.agreement import require_same_story, unchecked_notes
+from jaxsim.playback.outcome import outcome_of
 from jaxsim.playback.page import page_text
-from jaxsim.playback.story import Columns, History, Story, history_of
+from jaxsim.playback.story import Story, history_of
 
 _WRITERS = {".html": page_text, ".htm": page_text, ".acmi": acmi_text}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -54,7 +53,8 @@ class Replay:
             draft.write_text(text, "utf-8", errors="replace", newline="\n")
 
     def __repr__(self) -> str:
-        time, story = self.story.columns["time_s"], self.story
+        time = self.story.columns["time_s"]
+        story = self.story
         marks = (f"{when:.2f} s: {text}" for when, text in story.marks())
         title = f"Replay of {story.title}: {story.aircraft.name}, {time[0]:g} to {time[-1]:.6g} s"
         return "\n".join(map(printable, [title, *marks, *story.notes]))
@@ -71,10 +71,10 @@ def require_replay_type(path: Path) -> None:
         require_known("replay type", path.suffix.lower(), _WRITERS)
 
 
-def _labelled(aircraft: Aircraft, events: Any) -> tuple[Events, list[str | None]]:
+def _with_wording(aircraft: Aircraft, events: Any) -> tuple[Events, list[dict[str, Any]]]:
     if events is None or isinstance(events, Events):
         return events or no_events(aircraft, rows=1), []
-    return make_events(aircraft, events), [in_lower_case(event).get("label") for event in events]
+    return make_events(aircraft, events), [in_lower_case(event) for event in events]
 
 
 def _written_events(scenario: Scenario) -> Sequence[Mapping[str, Any]]:
@@ -86,37 +86,9 @@ def _written_events(scenario: Scenario) -> Sequence[Mapping[str, Any]]:
         return read_profile(scenario.sources[0].parent / events)
 
 
-def _require_same_story(history: History, left: Damage, columns: Columns, flight: Any) -> None:
-    """Refuse damage and events that are not the flight's: they would draw a wrong aircraft."""
-    time = columns["time_s"]
-    assert history.masses is not None
-    # A sample at the very time of an event may be rounded to either side of it.
-    sides = [history.segment_at(time * (1 + nudge)) for nudge in (-3e-6, 0)]
-
-    def agrees(column: np.ndarray, by_segment: np.ndarray) -> bool:
-        return (
-            np.any([np.isclose(column, by_segment[n], 1e-5, 1e-6) for n in sides], 0).all().item()
-        )
-
-    recorded = {
-        f"{x}_loss": loss for x, loss in zip(left.names.sections, history.losses.T, strict=True)
-    }
-    recorded["mass_kg"] = history.masses
-    same = all(agrees(columns[name], x) for name, x in recorded.items() if name in columns)
-    if isinstance(flight, Flight):
-        fired = np.asarray(flight.event_times)
-        expected = np.append(history.times, np.full(len(fired), -1))[: len(fired)]
-        same &= np.allclose(fired, expected, 1e-5, 1e-6)
-        same &= np.allclose(flight.damage.section_loss, left.section_loss, 1e-5, 1e-6)
-    if not same:
-        raise InputError(
-            "it was flown with other damage or events, or by another aircraft: give the scenario, "
-            "or the aircraft, `damage` and `events`, that it was flown with"
-        )
-
-
 def _story(title: str, table: Any, aircraft: Aircraft | None, damage: Any, events: Any) -> Story:
-    flight, notes = table if isinstance(table, Flight) else None, []
+    flight = table if isinstance(table, Flight) else None
+    notes: list[str] = []
     if flight is not None and flight.is_batch:
         raise InputError("this is a batch: choose one flight, as in flights.member(0)")
     columns = flight_file.columns_of(table if flight is None else flight.columns())
@@ -132,13 +104,12 @@ def _story(title: str, table: Any, aircraft: Aircraft | None, damage: Any, event
         history, note = flight_file.history_in(aircraft, columns)
         notes.append(note)
     else:
-        history, left = history_of(
-            aircraft, columns["time_s"], damage, *_labelled(aircraft, events)
-        )
-        _require_same_story(history, left, columns, flight)
-    status: Any = columns.get("status", [0])[-1] if flight is None else int(flight.status)
-    ending = ENDINGS.get(status, "") if status != Status.FLYING else ""
-    return Story(title, aircraft, columns, history, ending, notes)
+        schedule, written = _with_wording(aircraft, events)
+        history, left = history_of(aircraft, columns["time_s"], damage, schedule, written)
+        require_same_story(history, left, columns, flight)
+        if flight is None:
+            notes += unchecked_notes(history, columns)
+    return Story(title, aircraft, columns, history, outcome_of(aircraft, columns, flight), notes)
 
 
 @checked()
@@ -167,12 +138,15 @@ def replay(
         if scenario is not None:
             raise InputError("two scenarios are given: name one only beside a flight or its CSV")
         source, scenario = None, source
-    inputs, name = [], "flight"
+    inputs = []
+    name = "flight"
     if scenario is not None:
         if any(given is not None for given in (aircraft, damage, events)):
             raise InputError("a scenario names its own aircraft and events: give no others")
         scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
-        aircraft, events, name = scenario.aircraft, _written_events(scenario), scenario.name
+        aircraft = scenario.aircraft
+        events = _written_events(scenario)
+        name = scenario.name
         inputs += scenario.sources
         source = scenario.fly() if source is None else source
     if aircraft is not None and not isinstance(aircraft, Aircraft):
@@ -182,5 +156,6 @@ def replay(
     with located(source if is_file else name):
         if is_file:
             inputs.append(as_path("the CSV", source))
-            source, name = flight_file.read_table(inputs[-1], aircraft), inputs[-1].stem
+            source = flight_file.read_table(inputs[-1], aircraft)
+            name = inputs[-1].stem
         return Replay(_story(title or name, source, aircraft, damage, events), tuple(inputs))
