@@ -1,7 +1,6 @@
-"""The pictures of `identify` and `fit`."""
+"""The picture of `identify`."""
 
 import itertools
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,47 +10,9 @@ from matplotlib.patches import Rectangle
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.diagnose.diagnosis import Diagnosis
-from jaxsim.estimate.fitting import Fit
+from jaxsim.pictures.histories import histories
 
-Columns = Mapping[str, np.ndarray]
-
-_LABELS = {
-    "p_rad_s": "roll rate, °/s",
-    "q_rad_s": "pitch rate, °/s",
-    "r_rad_s": "yaw rate, °/s",
-    "ay_m_s2": "ay, m/s²",
-    "az_m_s2": "az, m/s²",
-    "alpha_rad": "attack, °",
-    "beta_rad": "sideslip, °",
-    "airspeed_m_s": "airspeed, m/s",
-    "roll_rad": "roll, °",
-    "pitch_rad": "pitch, °",
-    "yaw_rad": "yaw, °",
-}
-_MOST_PANELS = 8
 _SHADES = colormaps["YlOrRd"]
-
-
-def _histories(figure: Any, measured: Columns, models: Mapping[str, Columns]) -> dict[str, Any]:
-    """A panel a channel. Logs that overlap or lie far apart in time are drawn end to end."""
-    names = [name for name in _LABELS if name in measured][:_MOST_PANELS]
-    time, gaps = measured["time_s"], np.diff(measured["time_s"])
-    joins = (gaps <= 0) | (gaps > 0.2 * np.ptp(time))
-    time = time[0] + np.append(0, np.where(joins, 1.0, gaps).cumsum())
-    grid = figure.subplots(-(-len(names) // 2), 2, sharex=True, squeeze=False)
-    for axes, name in zip(grid.flat, names, strict=False):
-        scale = 180 / np.pi if "°" in _LABELS[name] else 1
-        axes.plot(time, scale * measured[name], ".", color="0.6", markersize=3, label="measured")
-        for order, (label, columns) in enumerate(models.items()):
-            if order == 1:  # a poor model must not squash the good one
-                axes.set_ylim(axes.get_ylim())
-            axes.plot(time, scale * columns[name], linewidth=1, label=label, zorder=5 - order)
-        axes.set(ylabel=_LABELS[name], xlim=(time[0], time[-1]))
-        axes.ticklabel_format(useOffset=False)
-        axes.grid(alpha=0.3)
-    for axes in grid[-1]:
-        axes.set_xlabel("time, s" + ", logs end to end" * bool(joins.any()))
-    return dict(zip(names, grid.flat, strict=False))
 
 
 def _planform(axes: Any, aircraft: Aircraft, diagnosis: Diagnosis) -> None:
@@ -103,7 +64,7 @@ def diagnosis_figure(aircraft: Aircraft, diagnosis: Diagnosis, title: str) -> Fi
     figure = Figure(figsize=(15, 8), layout="constrained")
     figure.suptitle(title, parse_math=False)
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 1)).flat
-    panels = _histories(left, diagnosis.measured, {"fitted, a step ahead": diagnosis.fitted})
+    panels = histories(left, diagnosis.measured, {"fitted, a step ahead": diagnosis.fitted})
     if (onset := diagnosis.onset_s) is not None:
         for axes in panels.values():
             axes.axvspan(onset.low, onset.high, color="C3", alpha=0.15)
@@ -117,18 +78,4 @@ def diagnosis_figure(aircraft: Aircraft, diagnosis: Diagnosis, title: str) -> Fi
     _planform(axes, aircraft, diagnosis)
     scale = cm.ScalarMappable(colors.Normalize(0, 1), _SHADES)
     right.colorbar(scale, ax=axes, location="bottom", label="share of the section lost")
-    return figure
-
-
-def fit_figure(result: Fit, title: str) -> Figure:
-    after, before = result.prediction, result.prediction_before
-    assert after is not None and before is not None
-    figure = Figure(figsize=(12, 9), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    models = {"fitted aircraft": after.predicted, "aircraft as given": before.predicted}
-    panels = _histories(figure, after.measured, models)
-    for name, axes in panels.items():
-        scores = (each.r_squared.get(name, np.nan) for each in (after, before))
-        axes.set_title("R² {:.3f}, from {:.3f}".format(*scores), size="medium", loc="right")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure

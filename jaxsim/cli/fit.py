@@ -1,6 +1,7 @@
-"""`jaxsim identify` and `jaxsim fit`."""
+"""`jaxsim fit`."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,18 +9,26 @@ import typer
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError, located, require_known
-from jaxsim.cli import findings
-from jaxsim.cli.options import AsJson, DamageModel, Plot
-from jaxsim.cli.printing import print_json
+from jaxsim.cli.log_options import (
+    End,
+    Flown,
+    Logs,
+    MappingFile,
+    Start,
+    inputs_of,
+    load_logs,
+    unused_columns,
+)
+from jaxsim.cli.options import AsJson, Plot
+from jaxsim.cli.printing import print_json, print_summary
 from jaxsim.cli.progress import progress_bar
-from jaxsim.diagnose import diagnosis
-from jaxsim.diagnose.wording import headline
 from jaxsim.estimate import fitting
 from jaxsim.estimate.estimator import make_subject
+from jaxsim.estimate.fitting import Fit
 from jaxsim.estimate.parameters import choose
-from jaxsim.files.aircraft_file import files_of, load_aircraft
+from jaxsim.estimate.wording import listed, scores
+from jaxsim.files.aircraft_file import load_aircraft
 from jaxsim.files.fitted_file import with_values, write_aircraft
-from jaxsim.files.log_file import load_log
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
 from jaxsim.files.writing import staged
 from jaxsim.logs.log import Log
@@ -27,50 +36,23 @@ from jaxsim.logs.log import Log
 _OPTIMIZERS = ("gauss-newton", "adam", "adabelief", "rmsprop")
 _LEARNING_RATE = 0.03  # of a parameter's size
 
-Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="Flight logs, as CSV.")]
-Flown = Annotated[str, typer.Option("--aircraft", help="A bundled name, or a file.")]
-MappingFile = Annotated[
-    Path | None, typer.Option(help="A file of the columns' names, units, signs and offsets.")
-]
-Start = Annotated[
-    float, typer.Option(help="Use the logs from this time, in s.", show_default=False)
-]
-End = Annotated[float, typer.Option(help="Use the logs up to this time, in s.", show_default=False)]
+
+def fit_json(result: Fit, logs: Sequence[Log]) -> dict[str, Any]:
+    found = {name: x._asdict() for name, x in result.parameters.items()}
+    return {
+        "converged": result.converged,
+        "parameters": {name: found[name] | {"start": x} for name, x in result.start.items()},
+        "ambiguous": result.ambiguous,
+        "undetermined": result.undetermined,
+        "score": scores(result),
+        **result.instruments._asdict(),
+        "unused_columns": unused_columns(logs),
+    }
 
 
-def _inputs(aircraft: str, *others: Path | None) -> list[Path]:
-    return [*files_of(aircraft), *filter(None, others)]
-
-
-def _logs(model: Aircraft, paths: list[Path], mapping: Path | None, *span: float) -> list[Log]:
-    return [load_log(model, path, mapping).between(*span) for path in paths]
-
-
-def identify(
-    logs: Logs,
-    aircraft: Flown,
-    mapping: MappingFile = None,
-    start: Start = -math.inf,
-    end: End = math.inf,
-    damage_model: DamageModel = "default",
-    plot: Plot = None,
-    as_json: AsJson = False,
-) -> None:
-    """Find what broke, how badly, when, and how sure that is."""
-    model = load_aircraft(aircraft, damage_model=damage_model)
-    loaded = _logs(model, logs, mapping, start, end)
-    with staged([plot], _inputs(aircraft, mapping, *logs)) as (draft,):
-        with progress_bar("Identifying") as progress:
-            found = diagnosis.identify(model, loaded, progress=progress)
-        if draft:
-            from jaxsim.pictures.findings import diagnosis_figure  # slow to import
-
-            title = f"{logs[0].name}: {headline(found)}"
-            diagnosis_figure(model, found, title).savefig(draft)
-    if as_json:
-        print_json(findings.diagnosis_json(found, loaded))
-    else:
-        findings.print_diagnosis(found, loaded)
+def print_fit(result: Fit, logs: Sequence[Log], written: Sequence[str]) -> None:
+    unused = listed("Columns not used", unused_columns(logs))
+    print_summary([*result.summary(), *unused, *listed("Wrote", written)])
 
 
 def _freed(model: Aircraft, free: list[str], parameters: Path | None) -> dict[str, Any]:
@@ -129,9 +111,9 @@ def fit(
         with located(out):
             require_known("file type", out.suffix.lower(), (".yaml", ".yml"))
         with_values(source, {each.name: each.start for each in chosen}, area)
-    loaded = _logs(model, logs, mapping, start, end)
-    others = _logs(model, test, mapping) if test else None
-    inputs = _inputs(aircraft, mapping, parameters, *logs, *(test or []))
+    loaded = load_logs(model, logs, mapping, start, end)
+    others = load_logs(model, test, mapping) if test else None
+    inputs = inputs_of(aircraft, mapping, parameters, *logs, *(test or []))
     with staged([out, plot], inputs) as (out_draft, plot_draft):
         with progress_bar("Fitting") as progress:
             options = {"horizon": horizon, "optimizer": _optimizer(optimizer), "progress": progress}
@@ -141,12 +123,12 @@ def fit(
             note = f"Fitted to {', '.join(path.name for path in logs)}: {', '.join(values)}."
             write_aircraft(out_draft, with_values(source, values, area), source, out, note)
         if plot_draft:
-            from jaxsim.pictures.findings import fit_figure  # slow to import
+            from jaxsim.pictures.fit import fit_figure  # slow to import
 
             title = f"{model.name} on data that was not fitted, {horizon:g} s ahead at most"
             fit_figure(result, title).savefig(plot_draft)
     written = [str(path) for path in (out, plot) if path is not None]
     if as_json:
-        print_json(findings.fit_json(result, loaded) | {"written": written})
+        print_json(fit_json(result, loaded) | {"written": written})
     else:
-        findings.print_fit(result, loaded, written)
+        print_fit(result, loaded, written)
