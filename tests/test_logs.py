@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.transform import Rotation
 
 import jaxsim as js
 
@@ -57,6 +58,7 @@ SAVED = {
     "a row of units": as_text().replace(
         ",".join(CLEAN), "Time,Altitude,TAS,p_rad_s,rudder,rudder cmd\n[s],m,m/s,rad/s,rad,rad"
     ),
+    "spaces as separators": as_text(separator="   "),
     "rows out of order and repeated": reordered(as_text()),
 }
 
@@ -100,7 +102,73 @@ def test_an_empty_cell_is_a_missing_reading(read):
     assert np.isfinite(log["airspeed_m_s"]).sum() == 29
 
 
+@pytest.mark.parametrize(
+    ("column", "channel", "size"),
+    [
+        ("Roll rate (deg/sec)", "p_rad_s", math.pi / 180),
+        ("az (m/s/s)", "az_m_s2", 1),
+        ("airspeed (km/hr)", "airspeed_m_s", 1 / 3.6),
+        ("Altitude (ft MSL)", "altitude_m", 0.3048),
+        ("IAS [knots]", "indicated_airspeed_m_s", 1852 / 3600),
+        ("vd_m_s", "climb_m_s", -1),
+        ("rho (kg/m³)", "density_kg_m3", 1),
+    ],
+)
+def test_units_as_people_spell_them(read, column, channel, size):
+    log = read(as_text({"time_s": TIME, column: 1 + TIME}))
+    np.testing.assert_allclose(log[channel], size * (1 + TIME))
+
+
+def test_iso_times_and_celsius(read):
+    rows = (f"2024-03-12T23:59:{59.5 + x:06.3f}Z,25" for x in TIME[:25])
+    log = read("\n".join(["timestamp,OAT (°C)", *rows, "2024-03-13T01:00:00+01:00,25\n"]))
+    np.testing.assert_allclose(log["time_s"], TIME[:26])
+    np.testing.assert_allclose(log["temperature_K"], 298.15)
+
+
+def test_a_row_cut_inside_its_last_cell_is_left_out_with_a_word(read):
+    whole = as_text(CLEAN | {"rudder_cmd_rad": np.append(TIME[:-1], 1.5e-5)})
+    log = read(whole.removesuffix("e-05\n"))
+    assert len(log["time_s"]) == 29
+    assert log.notes == ("left out line 31, the last, which may be cut short",)
+
+
+def test_pwm_mixes_scales_and_own_clocks(f16):
+    left = 1500 + 400 * TIME
+    right = 1500 - 200 * TIME
+    columns = {"time_s": TIME, "ch1": left, "ch2": right, "raw": TIME, "gps_ms": 5 + 2000 * TIME}
+    pwm = {"pwm": {1100: -20, 1500: 0, 1900: 10}, "unit": "deg"}
+    mapping = {
+        "rudder_cmd": {"mix": {"ch1": 0.5, "ch2": -0.5}, **pwm},
+        "north": {"column": "raw", "unit": "m/s", "scale": 3, "time": "gps_ms"},
+    }
+    log = js.load_log(f16, columns, mapping)
+    np.testing.assert_allclose(log.series["rudder_cmd_rad"].values, np.radians(10 * TIME))
+    np.testing.assert_allclose(log.series["north_m_s"], (0.005 + 2 * TIME, 3 * TIME))
+
+
+def test_a_quaternion_in_the_frame_of_ros(f16):
+    angles = np.column_stack([2 - TIME, 0.3 * TIME, TIME - 0.2])  # yaw, pitch, roll
+    world = Rotation.from_matrix([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
+    body = Rotation.from_matrix(np.diag([1, -1, -1]))
+    x, y, z, w = (world * Rotation.from_euler("ZYX", angles) * body).as_quat().T
+    columns = {"time_s": TIME, "qx": x, "qy": y, "qz": z, "qw": w, "az_g": 1 + 0 * TIME}
+    log = js.load_log(f16, columns, {"frame": "ENU"})
+    found = [log[f"{name}_rad"] for name in ("yaw", "pitch", "roll")]
+    np.testing.assert_allclose(np.transpose(found), angles, atol=1e-12)
+    np.testing.assert_allclose(log["az_m_s2"], -9.80665)
+
+
+def test_a_flight_that_crashed_ends_at_the_crash(tourer):
+    state = js.make_state(tourer, airspeed=55.0, altitude=10.0, pitch=-0.3)
+    flight = js.rollout(tourer, state, js.make_controls(tourer), steps=300)
+    assert js.load_log(tourer, flight).span[1] < 1
+
+
 REFUSED = [
+    (as_text().replace("\n0.04,", "\n#REF!,"), None, "line 4: column 'time_s' holds '#REF!'"),
+    (as_text(CLEAN | {"temperature": TIME}), None, "'temperature' cannot be told"),
+    (as_text(), "rudder: {column: rudder_rad, pwm: {1: 2, 3: 4}}", "give the `unit`"),
     (as_text().replace("p_rad_s", "p"), None, "the unit of column 'p' cannot be told"),
     (as_text().replace("altitude_m", "altitude_yd"), None, "'altitude_yd' cannot be told"),
     (as_text().replace("time_s", "clock"), None, "no header with a time column"),
@@ -110,7 +178,7 @@ REFUSED = [
     (as_text().replace("150.48", "=1+1"), None, "line 3: column 'airspeed_m_s' holds '=1+1'"),
     (as_text().replace("3000.27", '"3,000"'), None, "line 3: the comma in '3,000'"),
     (as_text().replace(".", ","), None, "line 2 has 8 cells under 6 names"),
-    (as_text()[:-30], None, "line 31 has 3 cells"),
+    (as_text()[:-30] + "\n", None, "line 31 has 3 cells"),
     (as_text().replace("\n0.04", ',"a note\n0.04'), None, "line 3 opens a quote"),
     ("\n", None, "log.csv: is empty"),
     (",".join(CLEAN), None, "has 0 samples"),

@@ -89,7 +89,7 @@ def test_bad_input_is_refused_and_nothing_is_written(flown, cli):
     table.drop(columns="yaw_rad").to_csv("short.csv", index=False)
     table.assign(yaw_rad=table.yaw_rad.mask(table.index == 16)).to_csv("gap.csv", index=False)
     table[::-1].to_csv("back.csv", index=False)
-    Path("cut.csv").write_text(Path("f.csv").read_text().rsplit(",", 5)[0])
+    Path("cut.csv").write_text(Path("f.csv").read_text().rsplit(",", 5)[0] + "\n")
     Path("empty.csv").touch()
     Path("whole.json").write_text(json.dumps(SCENARIO | {"events": []}))
     Path("f.html").symlink_to("f.csv")

@@ -1,130 +1,186 @@
-"""A flight log: channels in SI units on one rising clock."""
+"""A log from named columns: those of a table, or the fields of an autopilot's messages."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.checks import InputError, located
-from jaxsim.logs.columns import Source, find_sources, parse_mapping
-
-LEAST_SAMPLES = 20
-# No aircraft that can be modelled here goes past these, so a value beyond is a wrong unit.
-_PLAUSIBLE = (
-    {"altitude_m": (-1000, 25_000), "airspeed_m_s": (-5, 2000), "throttle": (-0.05, 1.05)}
-    | dict.fromkeys(("alpha_rad", "roll_rad"), (-6.5, 6.5))
-    | dict.fromkeys(("beta_rad", "pitch_rad"), (-1.7, 1.7))
-    | dict.fromkeys(("p_rad_s", "q_rad_s", "r_rad_s"), (-40, 40))
-    | dict.fromkeys(("ax_m_s2", "ay_m_s2", "az_m_s2"), (-500, 500))
+from jaxsim.flight.result import Flight
+from jaxsim.logs.columns import Source, find_quaternion, find_sources, unit_of_clock, unknown_unit
+from jaxsim.logs.conversion import (
+    EULER,
+    euler_angles,
+    in_our_axes,
+    in_si,
+    mixed,
+    without_impossible,
 )
+from jaxsim.logs.mapping import Entry, LogMapping, parse_mapping
+from jaxsim.logs.names import quantities_of
+from jaxsim.logs.series import LEAST_SAMPLES, Log, Series
+
+__all__ = ["Log", "channels_of", "make_log", "make_logs", "table_log"]
+
+# Given the columns that are wanted and those of them that are clocks, their values by index.
+# A clock of dates or of times of day comes as datetime64 or timedelta64.
+Reader = Callable[[Collection[int], Collection[int]], Mapping[int, np.ndarray]]
 
 
-@dataclass(frozen=True)
-class Log(Mapping[str, np.ndarray]):
-    """Channels by name, `time_s` among them. A missing reading is NaN."""
-
-    channels: dict[str, np.ndarray]
-    unused: tuple[str, ...] = ()  # the columns that are no channel
-    name: str = "log"
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.channels[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.channels)
-
-    def __len__(self) -> int:
-        return len(self.channels)
-
-    def between(self, start: float = -math.inf, end: float = math.inf) -> "Log":
-        """The part from `start` to `end`, in s on the log's own clock."""
-        time = self["time_s"]
-        kept = (time >= start) & (time <= end)
-        if kept.sum() < LEAST_SAMPLES:
-            raise InputError(
-                f"{self.name}: {kept.sum()} samples lie from {start:g} to {end:g} s, and "
-                f"{LEAST_SAMPLES} are needed: the log runs from {time[0]:g} to {time[-1]:g} s"
-            )
-        return replace(self, channels={name: x[kept] for name, x in self.items()})
-
-
-def assemble(
-    aircraft: Aircraft,
+def channels_of(
+    aircraft: Aircraft | None,
     header: Sequence[Any],
+    mapping: LogMapping,
     sources: Mapping[str, Source],
-    columns: Mapping[int, np.ndarray],
-    name: str = "log",
-) -> Log:
-    """The log, from the numbers of the columns that `sources` names."""
-    if "time_s" not in sources:
-        raise InputError("has no time column: name it time_s, or give `time` in a mapping")
-    channels = {key: (columns[s.column] - s.offset) * s.scale for key, s in sources.items()}
-    limits = _PLAUSIBLE | {
-        f"{surface.name}{end}": (2 * float(surface.low) - 0.2, 2 * float(surface.high) + 0.2)
-        for surface in aircraft.surfaces
-        for end in ("_rad", "_cmd_rad")
-    }
-    for key, values in channels.items():
-        low, high = limits.get(key, (-1e15, 1e15))
-        if (bad := (values < low) | (values > high)).any():
-            column = sources[key].column
-            raise InputError(
-                f"column {header[column]!r} holds {columns[column][bad][0]:g}, which no flight "
-                f"gives as {key}: correct its unit, or empty the cell if it is no reading"
-            )
-    used = {source.column for source in sources.values()}
-    unused = tuple(str(text) for i, text in enumerate(header) if i not in used and str(text))
-    return Log(_on_one_clock(channels), unused, name)
+    quaternion: Sequence[int],
+    column: Callable[[int, int | None], Series],
+) -> tuple[dict[str, Series], list[str]]:
+    """The channels, and notes on them. `column` gives one by its index and its clock's."""
+    channels = {}
+    notes = []
+    for name, source in sources.items():
+        parts = {index: column(index, source.clock) for index in source.weights}
+        first = next(iter(parts))
+        series = mixed(source, parts)
+        channels[name], more = without_impossible(
+            aircraft, name, series, header[first], parts[first]
+        )
+        notes += more
+    if quaternion:
+        angles = euler_angles([column(index, None) for index in quaternion])
+        channels |= {x: y for x, y in angles.items() if x[:-4] not in mapping.entries}
+    return in_our_axes(channels, mapping.frame), notes
 
 
-def _on_one_clock(channels: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Rows in time order, without those that repeat another or have no time."""
-    table = np.column_stack(list(channels.values()))
-    clock = list(channels).index("time_s")
-    table = table[np.isfinite(table[:, clock])]
-    table = table[np.argsort(table[:, clock], kind="stable")]
-    if len(table) < LEAST_SAMPLES:
-        raise InputError(f"has {len(table)} samples, and at least {LEAST_SAMPLES} are needed")
-    starts = np.flatnonzero(np.diff(table[:, clock], prepend=-np.inf))
-    least, most = np.fmin.reduceat(table, starts), np.fmax.reduceat(table, starts)
-    if (differ := (least < most).any(1)).any():
+def _in_order(time: np.ndarray, values: np.ndarray) -> Series:
+    """Without the rows that repeat another, or have no time or no reading."""
+    kept = np.isfinite(time) & ~np.isnan(values)
+    series = Series(time, values) if kept.all() else Series(time, values).where(kept)
+    if (np.diff(series.time) > 0).all():
+        return series
+    series = series.where(np.argsort(series.time, kind="stable"))
+    again = np.diff(series.time) == 0
+    if (differ := again & (series.values[1:] != series.values[:-1])).any():
         raise InputError(
-            f"two rows at time {least[differ][0, clock]:g} s differ: give each manoeuvre as a "
+            f"two rows at time {series.time[1:][differ][0]:g} s differ: give each manoeuvre as a "
             "log of its own, and write the time with enough digits"
         )
-    return {key: x for key, x in zip(channels, least.T, strict=True) if np.isfinite(x).any()}
+    return series.where(np.append(True, ~again))
 
 
-def make_log(aircraft: Aircraft, data: Any, mapping: Any = None) -> Log:
+def _seconds(
+    header: Sequence[Any], clocks: Mapping[int, Source], columns: Mapping[int, np.ndarray]
+) -> dict[int, np.ndarray]:
+    """Dates and times of day count from the earliest; other clocks are kept as they are."""
+    dated = {i: columns[i] for i in clocks if columns[i].dtype.kind in "mM"}
+    if len({x.dtype.kind for x in (columns[index] for index in clocks)}) > 1:
+        raise InputError("its clocks cannot be compared: give all as dates, or all as numbers")
+    if dated:
+        every = np.concatenate(list(dated.values()))
+        start = np.sort(every)[:1]  # a missing time sorts last
+        return {index: (x - start) / np.timedelta64(1, "s") for index, x in dated.items()}
+    for index, source in clocks.items():
+        if source.unit is None:
+            raise unknown_unit(header[index], "time", "s")
+    return {index: in_si(source, columns[index]) for index, source in clocks.items()}
+
+
+def table_log(
+    aircraft: Aircraft | None, header: Sequence[Any], mapping: LogMapping, read: Reader, name: str
+) -> Log:
+    quantities = quantities_of(aircraft, [*header, *mapping.entries])
+    sources = find_sources(quantities, header, mapping)
+    if (time := sources.pop("time_s", None)) is None:
+        raise InputError("has no time column: name it time_s, or give `time` in a mapping")
+    main = min(time.weights)
+    clocks = {
+        index: Source({}, unit_of_clock(header[index]) or time.unit, Entry())
+        for source in sources.values()
+        if (index := source.clock) is not None
+    }
+    clocks[main] = time
+    quaternion = find_quaternion(header, mapping)
+    if mapping.quaternion is None and any(name in sources for name in EULER):
+        quaternion = []
+    used = {*clocks, *quaternion, *(i for source in sources.values() for i in source.weights)}
+    columns = read(used, clocks)
+    if len(columns[main]) < LEAST_SAMPLES:
+        raise InputError(
+            f"has {len(columns[main])} samples, and at least {LEAST_SAMPLES} are needed"
+        )
+    seconds = _seconds(header, clocks, columns)
+
+    def column(index: int, clock: int | None) -> Series:
+        return _in_order(seconds[main if clock is None else clock], columns[index])
+
+    channels, notes = channels_of(aircraft, header, mapping, sources, quaternion, column)
+    if len(clocks) == 1 and (untimed := (~np.isfinite(seconds[main])).sum()):
+        notes.append(f"left out {untimed} rows that have no time")
+    unused = tuple(str(text) for i, text in enumerate(header) if i not in used and str(text))
+    log = Log({}, unused, name, tuple(notes)).with_series(channels)
+    if not log.series:
+        raise InputError(
+            "has no readings of any channel: name its columns as in p_rad_s and altitude_m, or "
+            "give a mapping"
+        )
+    return log.between() if len(log["time_s"]) < LEAST_SAMPLES else log
+
+
+def as_times(texts: Any) -> np.ndarray:
+    """ISO 8601 dates as datetime64, or times of day as timedelta64. NaT for what is neither."""
+    import pandas as pd  # slow to import
+
+    cells = pd.Series(texts).astype("string").str.strip()
+    if not cells.str.match(r"\d{1,2}:").any():
+        dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        return dates.dt.tz_localize(None).to_numpy("datetime64[ns]")
+    cells = cells.where(cells.str.fullmatch(r"\d+:\d\d:\d\d([.,]\d+)?").fillna(False))
+    return pd.to_timedelta(cells.str.replace(",", "."), errors="coerce").to_numpy("timedelta64[ns]")
+
+
+def _column_of(data: Any, name: Any, is_clock: bool) -> np.ndarray:
+    column = np.asarray(data[name])
+    if is_clock and column.dtype.kind in "mM":
+        return column
+    if is_clock and column.ndim == 1 and len(column) and ":" in str(column[0]):
+        if np.isnat(times := as_times(column)).all():
+            raise InputError(f"column {name!r} must hold numbers, or ISO 8601 times")
+        return times
+    try:
+        return np.array(data[name], float)
+    except (TypeError, ValueError):
+        raise InputError(f"column {name!r} must hold only numbers") from None
+
+
+def make_log(aircraft: Aircraft | None, data: Any, mapping: Any = None) -> Log:
     """A log from anything with named columns: a DataFrame, a dict of arrays, a `Flight`."""
     if isinstance(data, Log) and mapping is None:
         return data
-    header = getattr(getattr(data, "dtype", None), "names", None)
-    if header is None and not hasattr(data, "keys"):
+    if isinstance(data, Flight) and not data.is_batch:
+        data = data.columns()  # without the samples in which a crashed flight stands still
+    names = getattr(getattr(data, "dtype", None), "names", None)
+    if names is None and not hasattr(data, "keys"):
         raise InputError(
             f"a log has named columns, as a DataFrame or a dict of arrays does, and this is a "
             f"{type(data).__name__}: read a file with load_log"
         )
-    header = list(header or data.keys())
-    with located("mapping"):
-        entries = parse_mapping(aircraft, mapping or {})
-    with located("log"):
-        sources, columns = find_sources(aircraft, header, entries), {}
-        for index in {source.column for source in sources.values()}:
-            try:
-                columns[index] = np.array(data[header[index]], float)
-            except (TypeError, ValueError):
-                raise InputError(f"column {header[index]!r} must hold only numbers") from None
+    header = list(names or data.keys())
+
+    def read(wanted: Collection[int], clocks: Collection[int]) -> dict[int, np.ndarray]:
+        columns = {index: _column_of(data, header[index], index in clocks) for index in wanted}
         shapes = {column.shape for column in columns.values()}
         if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
             raise InputError(f"columns must be 1-D and of one length, not {sorted(shapes)}")
-        return assemble(aircraft, header, sources, columns)
+        return columns
+
+    with located("mapping"):
+        parsed = parse_mapping(aircraft, mapping or {})
+    with located("log"):
+        return table_log(aircraft, header, parsed, read, "log")
 
 
-def make_logs(aircraft: Aircraft, data: Any) -> list[Log]:
+def make_logs(aircraft: Aircraft | None, data: Any) -> list[Log]:
     """One log, or a list of them."""
     logs = [make_log(aircraft, x) for x in (data if isinstance(data, list | tuple) else [data])]
     if not logs:

@@ -18,8 +18,8 @@ _MOST_EVENTS = 1000
 _NOT_DRAWN = ("mass_kg", "status", "out_of_range", "mach")
 
 
-def read_table(path: Path, aircraft: Aircraft | None) -> Columns:
-    """The columns that a replay uses, whatever their letter case. Call it inside `located`."""
+def read_table(path: Path, aircraft: Aircraft | None) -> tuple[Columns, list[str]]:
+    """The columns that a replay uses, in any letter case, and notes. Call it inside `located`."""
     file = CsvFile(path, lambda names: "time_s" in map(_plain, names), "name one time_s")
     parts = (*aircraft.surface_names, *aircraft.sections.names) if aircraft else ()
     own = ["thrust_N", *(part + end for part in parts for end in ("_rad", "_cmd_rad", "_loss"))]
@@ -28,7 +28,8 @@ def read_table(path: Path, aircraft: Aircraft | None) -> Columns:
     used = _used(names)
     if twice := [name for name in used if names.count(name) > 1]:
         raise InputError(f"the column {twice[0]!r} is given twice: keep one")
-    return dict(zip(used, file.columns(map(names.index, used)).values(), strict=True))
+    columns = dict(zip(used, file.columns(map(names.index, used)).values(), strict=True))
+    return columns, [f"{path.name}: {note}." for note in file.notes]
 
 
 def _plain(name: str) -> str:

@@ -86,9 +86,10 @@ def _written_events(scenario: Scenario) -> Sequence[Mapping[str, Any]]:
         return read_profile(scenario.sources[0].parent / events)
 
 
-def _story(title: str, table: Any, aircraft: Aircraft | None, damage: Any, events: Any) -> Story:
+def _story(
+    title: str, table: Any, aircraft: Aircraft | None, damage: Any, events: Any, notes: list[str]
+) -> Story:
     flight = table if isinstance(table, Flight) else None
-    notes: list[str] = []
     if flight is not None and flight.is_batch:
         raise InputError("this is a batch: choose one flight, as in flights.member(0)")
     columns = flight_file.columns_of(table if flight is None else flight.columns())
@@ -153,9 +154,10 @@ def replay(
         named = aircraft
         aircraft = load_aircraft(named)
         inputs += files_of(named)
+    notes: list[str] = []
     with located(source if is_file else name):
         if is_file:
             inputs.append(as_path("the CSV", source))
-            source = flight_file.read_table(inputs[-1], aircraft)
+            source, notes = flight_file.read_table(inputs[-1], aircraft)
             name = inputs[-1].stem
-        return Replay(_story(title or name, source, aircraft, damage, events), tuple(inputs))
+        return Replay(_story(title or name, source, aircraft, damage, events, notes), tuple(inputs))
