@@ -2,8 +2,8 @@
 
     python experiments/soak.py [--flights 10000] [--steps 500] [--seed 0]
 
-Each family is one compiled program, in which every flight has an aircraft of its own. The exit
-status is 1 if anything is found.
+Each family is one compiled program, in which every flight has an aircraft of its own. The laws of
+laws.py are checked on as many cases. The exit status is 1 if anything is found.
 """
 
 import argparse
@@ -211,6 +211,8 @@ def soak(family, flights, steps, seed=0, plain=False):
 
 
 def main():
+    import laws  # beside this script
+
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name, default in {"flights": 10_000, "steps": 500, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
@@ -222,6 +224,7 @@ def main():
         counts = soak(family, len(own) * AT_ONCE, options.steps, options.seed)
         print(f"{family}: {dict(sorted(counts.items()))}", flush=True)
         faults += counts["bad values"] + counts["bad gradients, not flagged"]
+    faults += laws.report(laws.every_aircraft(), options.flights, options.seed)
     sys.exit(1 if faults else 0)
 
 

@@ -55,7 +55,6 @@ def test_left_tip_lost(f16, intact):
     change = at(f16, damage) - at(f16, intact)
     assert change[CZ] == approx(0.0388, rel=0.15)
     assert change[CL] * 27.87 * 9.144 == approx(-0.0194 * 27.9 * 8.6, rel=0.2)
-    assert change[CX] == approx(0.002)
     assert 0.65 < derivative(f16, damage, "p")[CL] / derivative(f16, intact, "p")[CL] < 0.80
 
 

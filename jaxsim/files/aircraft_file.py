@@ -72,7 +72,7 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
     aerodynamics = (
         aircraft_sections.lifting_surfaces(file, entries)
         if file.coefficients is None
-        else term_aerodynamics(file, tables)
+        else term_aerodynamics(file, tables, sections, damage_model)
     )
     aircraft = Aircraft(
         name=printable(file.name or path.stem),

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim.airframe.aircraft import Coefficients
+from jaxsim.airframe.aircraft import Coefficients, Sections
 from jaxsim.checks import InputError, located, require_count, require_known
 from jaxsim.files.aircraft_format import (
     MOST_TABLE_VALUES,
@@ -15,9 +16,11 @@ from jaxsim.files.aircraft_format import (
     TableEntry,
     TermEntry,
 )
+from jaxsim.files.aircraft_seats import seats_of
 from jaxsim.files.reading import read_data
 from jaxsim.math.tables import Table, Tables, shared_grid, weighted_sum
 from jaxsim.math.vectors import Vec3
+from jaxsim.model.aerodynamics.limits import AngleRange
 from jaxsim.model.aerodynamics.terms import (
     FLOW_VARIABLES,
     RATE_VARIABLES,
@@ -27,7 +30,7 @@ from jaxsim.model.aerodynamics.terms import (
 )
 from jaxsim.model.atmosphere import CEILING
 
-_MAKE_NORMAL_FORCE = ("CZ", *STABILITY_COEFFICIENTS)
+_MAKE_FORCE = ("CX", "CZ", *STABILITY_COEFFICIENTS)
 
 
 def in_radians(name: str, value: object) -> tuple[str, np.ndarray]:
@@ -139,30 +142,57 @@ def _along(table: Table, point: Mapping[str, np.ndarray]) -> np.ndarray:
     return values
 
 
-def _stall_angles(
+class Polar(NamedTuple):
+    """The intact aircraft over its range, with the surfaces at 0 and no sideslip or rates."""
+
+    alpha: np.ndarray  # rad
+    lift: np.ndarray
+    drag: np.ndarray
+    pitch: np.ndarray  # about the body origin
+
+    def stall_angles(self) -> tuple[float, float]:
+        """Where the lift is least and greatest."""
+        low = self.alpha[::-1][self.lift[::-1].argmin()]
+        high = self.alpha[self.lift.argmax()]
+        return low, high
+
+
+def _polar(
     file: AircraftFile,
     terms: Sequence[Term],
     gains: Mapping[str, float],
     tables: Mapping[str, Table],
     within: tuple[float, float],
-) -> tuple[float, float]:
-    """Where the lift is least and greatest, with the surfaces at 0 and no sideslip."""
+) -> Polar:
     alpha = np.linspace(max(within[0], -math.pi / 2), min(within[1], math.pi / 2), 221)
     point = dict.fromkeys([*FLOW_VARIABLES, *file.surfaces], 0 * alpha)
     point |= {"alpha": alpha, "one": np.ones_like(alpha)}
     for name, weights in file.variables.items():
         point[name] = sum((weight * point[key] for key, weight in weights.items()), 0 * alpha)
-    to_lift = {"CL": 1.0, "CD": 0.0, "CX": np.sin(alpha), "CZ": -np.cos(alpha)}
-    lift = np.zeros_like(alpha)
+    sums = {name: np.zeros_like(alpha) for name in (*_MAKE_FORCE, "Cm")}
     for term in terms:
-        factors = [_along(tables[f], point) if f in tables else point[f] for f in term.factors]
-        lift += gains[term.name] * math.prod(factors) * to_lift[term.coefficient]
-    low = alpha[::-1][lift[::-1].argmin()]
-    high = alpha[lift.argmax()]
-    return (low, high) if low < high else within
+        if term.coefficient in sums and not term.rate:
+            factors = [_along(tables[f], point) if f in tables else point[f] for f in term.factors]
+            sums[term.coefficient] += gains[term.name] * math.prod(factors)
+    sine = np.sin(alpha)
+    cosine = np.cos(alpha)
+    lift = sums["CL"] + sums["CX"] * sine - sums["CZ"] * cosine
+    drag = sums["CD"] - sums["CX"] * cosine - sums["CZ"] * sine
+    assert file.reference is not None
+    x, _, z = file.reference.moment_point
+    transfer = z * (lift * sine - drag * cosine) + x * (lift * cosine + drag * sine)
+    return Polar(alpha, lift, drag, sums["Cm"] + transfer / file.reference.chord)
 
 
-def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAerodynamics:
+def _held_range(ranges: Mapping[str, tuple[float, float]], tables: Tables) -> AngleRange:
+    """The valid range, or the tables' where that is wider."""
+    ends = {name: [*ranges[name], *dict(tables.grid).get(name, ())] for name in AngleRange._fields}
+    return AngleRange(**{name: (float(min(x)), float(max(x))) for name, x in ends.items()})
+
+
+def term_aerodynamics(
+    file: AircraftFile, tables: Mapping[str, Table], sections: Sections, damage_model: str
+) -> TermAerodynamics:
     variables = _point_variables(file)
     every = [term for terms in (file.coefficients or {}).values() for term in terms.values()]
     factors = {name for term in every for name in term.times}
@@ -186,19 +216,24 @@ def term_aerodynamics(file: AircraftFile, tables: Mapping[str, Table]) -> TermAe
             terms.append(Term(name, coefficient, (*used, *plain), rate))
             gains[name] = entry.gain / (math.radians(entry.per_deg) if entry.per_deg else 1)
             packed |= used
-            if coefficient in _MAKE_NORMAL_FORCE and not rate and not controls & set(plain):
+            if coefficient in _MAKE_FORCE and not rate and not controls & set(plain):
                 neutral = dict(_neutral(key, table, controls) for key, table in used.items())
                 airframe_terms.append(Term(name, coefficient, (*neutral, *plain), ""))
                 packed |= neutral
     all_tables = Tables.pack(packed)
-    static = [t for t in terms if not t.rate and t.coefficient in ("CX", *_MAKE_NORMAL_FORCE)]
+    ranges = valid_range(file, all_tables)
+    polar = _polar(file, terms, gains, packed, ranges["alpha"])
+    low, high = polar.stall_angles()
     return TermAerodynamics(
         terms=tuple(terms),
         airframe_terms=tuple(airframe_terms),
         variables=tuple((name, tuple(w.items())) for name, w in file.variables.items()),
         gains=gains,
         tables=all_tables,
-        stall=_stall_angles(file, static, gains, packed, valid_range(file, all_tables)["alpha"]),
+        seats=seats_of(file, sections),
+        held=None if damage_model == "published" else _held_range(ranges, all_tables),
+        stall=(low, high) if low < high else ranges["alpha"],
+        zero_lift_drag=max(polar.drag.min(), 0.0),
         moment_point=Vec3(*(file.reference.moment_point if file.reference else ORIGIN)),
     )
 

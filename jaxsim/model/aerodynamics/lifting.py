@@ -147,7 +147,7 @@ class LiftingSurfaces(Aerodynamics):
     ) -> dict[str, Scalar]:
         velocity = flow.velocity + flow.rates.cross(self._strips(aircraft).position)
         depths = _stall_depth(self.airfoils, _attack(self.airfoils, velocity, flow, deflections))
-        depths = jnp.where(velocity.norm() > _LEAST_SPEED, depths, 0)
+        depths = jnp.where((velocity.norm() > _LEAST_SPEED) & (damaged.loss < 1), depths, 0)
         each = zip(aircraft.sections.names, depths, strict=False)
         return {"stall_depth": depths.max()} | {f"{name}_stall_depth": d for name, d in each}
 
