@@ -24,8 +24,8 @@ Start = Annotated[
 End = Annotated[float, typer.Option(help="Use the logs up to this time, in s.", show_default=False)]
 
 
-def inputs_of(aircraft: str, *others: Path | None) -> list[Path]:
-    return [*files_of(aircraft), *filter(None, others)]
+def inputs_of(aircraft: str | None, *others: Path | None) -> list[Path]:
+    return [*(files_of(aircraft) if aircraft else ()), *filter(None, others)]
 
 
 def load_logs(

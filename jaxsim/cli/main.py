@@ -13,7 +13,7 @@ import typer
 from jaxsim.analysis.trim import NoTrimError
 from jaxsim.backend.runtime import configure
 from jaxsim.checks import InputError
-from jaxsim.cli import catalogue, envelope, fit, fly, identify, learn, replay, steady
+from jaxsim.cli import catalogue, envelope, fit, fly, identify, learn, log, replay, steady
 from jaxsim.files.stopping import stop_promptly
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ app.command("inspect")(catalogue.inspect)
 app.command("trim")(steady.about_a_trim(steady.report_trim))
 app.command("modes")(steady.about_a_trim(steady.report_modes))
 app.command("envelope")(envelope.sweep)
+app.command("log")(log.describe)
 app.command("identify")(identify.identify)
 app.command("fit")(fit.fit)
 app.command("train")(learn.train)
