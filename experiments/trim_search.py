@@ -49,7 +49,11 @@ def _accelerations(unknowns, aircraft, airspeed, damage):
     commands = jnp.array([seen[f"{name}_cmd_rad"] for name in aircraft.surface_names])
     settled = damage.efficiency * commands + damage.jam_position
     surfaces = dict(zip(aircraft.surface_names, settled, strict=True))
-    return _unbalanced(aircraft, state._replace(surfaces=surfaces), damage)
+    return _unbalanced(
+        aircraft,
+        state._replace(components=state.components | {f"{k}_rad": x for k, x in surfaces.items()}),
+        damage,
+    )
 
 
 accelerations, jacobian = jax.jit(_accelerations), jax.jit(jax.jacfwd(_accelerations))

@@ -4,7 +4,9 @@ from jaxsim.airframe.describe import make_damage, make_events
 from jaxsim.airframe.events import apply_events
 from jaxsim.airframe.mass import mass_properties
 from jaxsim.airframe.planform import planform, strip_deltas
+from jaxsim.airframe.random_aircraft import random_aircraft
 from jaxsim.airframe.random_damage import random_damage, random_events
+from jaxsim.airframe.variables import Variable
 from jaxsim.analysis.coefficients import coefficients
 from jaxsim.analysis.envelope import envelope
 from jaxsim.analysis.linear import linearize
@@ -22,19 +24,23 @@ from jaxsim.files.aircraft_file import load_aircraft
 from jaxsim.files.log_file import load_log
 from jaxsim.files.profiles import load_events
 from jaxsim.files.scenario import load_scenario
-from jaxsim.flight.channels import observe
+from jaxsim.flight.recorder import measure
 from jaxsim.flight.rollout import rollout, rollout_batch, step
-from jaxsim.flight.sensors import measure
-from jaxsim.flight.state import Status, make_state
 from jaxsim.model.atmosphere import atmosphere
+from jaxsim.model.channels import observe
+from jaxsim.model.component import Component
 from jaxsim.model.controls import Controls, make_controls
 from jaxsim.model.environment import make_environment
+from jaxsim.model.extension import with_components
+from jaxsim.model.state import Status, make_state
 from jaxsim.playback.sources import replay
 
 __all__ = [
+    "Component",
     "Controls",
     "InputError",
     "Status",
+    "Variable",
     "apply_events",
     "atmosphere",
     "coefficients",
@@ -61,6 +67,7 @@ __all__ = [
     "observe",
     "park",
     "planform",
+    "random_aircraft",
     "random_damage",
     "random_events",
     "replay",
@@ -69,4 +76,5 @@ __all__ = [
     "step",
     "strip_deltas",
     "trim",
+    "with_components",
 ]

@@ -18,9 +18,9 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.backend.fusion import one_kernel
 from jaxsim.backend.packing import Packing
 from jaxsim.backend.runtime import has_started
+from jaxsim.backend.tiles import Batch, map_batch
 from jaxsim.checks import InputError, require_known, require_within
 from jaxsim.files.aircraft_file import load_aircraft
-from jaxsim.flight.batch import Batch, map_batch
 from jaxsim.learning.cockpit import MOST_OBSERVED
 from jaxsim.learning.recover import make_task
 from jaxsim.learning.task import Episode, Task
@@ -268,10 +268,11 @@ class RecoverVectorEnv(gymnasium.vector.VectorEnv):
         return results[:, _RESULTS:], reward, terminated, truncated, info
 
     def _seed(self, seed: Any, mask: np.ndarray) -> None:
-        if not np.iterable(seed):
+        if not isinstance(seed, Collection) or (isinstance(seed, np.ndarray) and not seed.ndim):
             super().reset(seed=_whole("a seed", seed, 0))
             self._generators = {n: own for n, own in self._generators.items() if not mask[n]}
             return
+        seed = list(seed)
         if len(seed) != self.num_envs:
             raise InputError(f"give one seed, or one for each of {self.num_envs}, not {len(seed)}")
         given = [n for n in np.flatnonzero(mask).tolist() if seed[n] is not None]

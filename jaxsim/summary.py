@@ -19,10 +19,12 @@ _UNITS = {
     "_m_s2": "m/s²",
     "_rad_s": "rad/s",
     "_m_s": "m/s",
+    "_kg_s": "kg/s",
     "_rad": "rad",
     "_kg": "kg",
     "_m": "m",
     "_N": "N",
+    "_K": "K",
     "_s": "s",
 }
 

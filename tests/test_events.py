@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from pytest import approx
@@ -130,14 +131,14 @@ def test_the_flap_follows_its_schedule_unless_commanded(f16, level, fly):
 
 
 def test_the_engine_spools_as_its_data_say(level, fly):
-    first = level.state.power[0]
-    assert fly(throttle=0.1).state.power[0] == approx(first + 0.06494 * (1 - np.exp(-4)))
-    lit = level.state._replace(power=(level.state.power[0] * 0 + 0.6,))
-    assert fly(state=lit, throttle=1.0, dt=0.001).state.power[0] == approx(1 - 0.4 * np.exp(-2))
-    cold = level.state._replace(power=(level.state.power[0] * 0,))
-    assert fly(state=cold, throttle=1.0, dt=0.001).state.power[0] == approx(
-        0.6 * (1 - np.exp(-0.04))
-    )
+    def power_after(start, **controls):
+        states = level.state.components | {"engine_power": jnp.asarray(start)}
+        return fly(state=level.state._replace(components=states), **controls)["engine_power"][-1]
+
+    first = level.state.components["engine_power"]
+    assert power_after(first, throttle=0.1) == approx(first + 0.06494 * (1 - np.exp(-4)))
+    assert power_after(0.6, throttle=1.0, dt=0.001) == approx(1 - 0.4 * np.exp(-2))
+    assert power_after(0.0, throttle=1.0, dt=0.001) == approx(0.6 * (1 - np.exp(-0.04)))
 
 
 def test_an_engine_failure_sets_only_what_it_names(fly):

@@ -38,13 +38,13 @@ def test_an_episode_is_the_flight_that_rollout_flies(tourer, task, env):
     infos = [env.step(action)[-1] for _ in range(10)]
     assert first.case.turbulent
 
-    angle = first.case.damages[1].jam_position.sum()
+    angle = first.case.damages.jam_position[1].sum()
     flight = js.rollout(
         tourer,
         first.state._replace(time=1e-30),  # not 0, so that it too starts in still air
         task.cockpit.controls(first.proposed, action.astype(float)),
         events=js.make_events(
-            tourer, [failure_event(0.2, "rudder", "jam", jam_position_rad=angle)]
+            tourer, [failure_event(0.195, "rudder", "jam", jam_position_rad=angle)]
         ),
         environment=task.environment(first.case),
         steps=50,
@@ -69,7 +69,7 @@ def test_observations_carry_the_typical_noise_and_the_damage_only_once_it_struck
         misses.append(0.05 * seen[-1, names.index("q_rad_s")] - env.unwrapped.episode.state.rates.y)
         efficiencies.append(seen[:, names.index("efficiency_loss_3")])
     assert np.std(misses) == pytest.approx(0.002, rel=0.3)
-    np.testing.assert_allclose(efficiencies, np.tile([0] * 4 + [1] * 6, (40, 1)), atol=1e-6)
+    np.testing.assert_allclose(efficiencies, np.tile([0] * 3 + [1] * 7, (40, 1)), atol=1e-6)
 
 
 def test_a_vector_resets_on_the_step_after_an_ending_with_new_damage(task):

@@ -63,7 +63,7 @@ def test_no_level_trim_at_30_m_s_and_it_says_why(f16):
     assert np.abs(point.residual).max() > 0.1
     assert "throttle is at its upper limit" in point.binding()
     assert "z_m_s2" in point.explanation()
-    assert all(s.low <= point.state.surfaces[s.name] <= s.high for s in f16.surfaces)
+    assert all(s.low <= point.state.components[f"{s.name}_rad"] <= s.high for s in f16.surfaces)
     with pytest.raises(js.InputError, match="no trim exists"):
         js.linearize(f16, point)
 

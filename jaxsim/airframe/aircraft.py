@@ -4,14 +4,16 @@ Body axes are x forward, y right, z down, from the intact centre of gravity (CG)
 """
 
 import abc
+import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import equinox as eqx
 import jax
 import numpy as np
 
-from jaxsim.checks import require_known
+from jaxsim.airframe.variables import Variable, positive
+from jaxsim.checks import InputError, require_known
 from jaxsim.math.scalars import Scalar, ratio
 from jaxsim.math.tables import Tables
 from jaxsim.math.vectors import Vec3
@@ -19,6 +21,7 @@ from jaxsim.summary import Summarised, Summary, Table
 
 SECTION_KINDS = ("wing", "stab", "vtail", "control", "fuselage")
 DAMAGE_MODELS = ("default", "published")
+_LAG = Variable(unit="s", least_share=1 / 3)  # a fit's steps are sized for the lag as given
 
 
 class Sections(eqx.Module):
@@ -30,14 +33,14 @@ class Sections(eqx.Module):
 
     names: tuple[str, ...] = eqx.field(static=True)
     kinds: tuple[str, ...] = eqx.field(static=True)
-    mass: jax.Array  # (n,) kg
+    mass: Annotated[jax.Array, positive("kg")]  # (n,)
     position: jax.Array  # (n, 3) m, body axes: the section's own CG
     inertia: jax.Array  # (n, 3, 3) kg·m², body axes, about the section's own CG
-    area: jax.Array  # (n,) m²
-    chord: jax.Array  # (n,) m
+    area: Annotated[jax.Array, positive("m²")]  # (n,)
+    chord: Annotated[jax.Array, positive("m")]  # (n,)
     aero_centre: jax.Array  # (n, 3) m, body axes
-    lift_slope: jax.Array  # (n,) per rad, on the section's own area
-    cd0: jax.Array  # (n,) its share of the drag coefficient, on the reference area
+    lift_slope: Annotated[jax.Array, positive("1/rad")]  # (n,) on the section's own area
+    cd0: Annotated[jax.Array, Variable(low=0.0)]  # (n,) its share of CD, on the reference area
     side_slope: jax.Array  # (n,) its share of −CYβ, per rad, on the reference area
     pitch_damping_share: jax.Array  # (n,) fraction of the whole aircraft's
     yaw_damping_share: jax.Array  # (n,) fraction of the whole aircraft's
@@ -49,19 +52,19 @@ class Sections(eqx.Module):
 class Reference(NamedTuple):
     """The sizes that turn coefficients into loads."""
 
-    area: Scalar  # m²
-    span: Scalar  # m
-    chord: Scalar  # m
+    area: Annotated[Scalar, positive("m²")]
+    span: Annotated[Scalar, positive("m")]
+    chord: Annotated[Scalar, positive("m")]
 
 
 class Schedule(NamedTuple):
-    """A surface's command while the pilot gives none: a lead filter on attack, and a bias."""
+    """A surface's command while the pilot gives none: a lead filter on α, and a bias."""
 
     per_alpha: Scalar  # rad per rad
     per_pressure_ratio: Scalar  # rad per unit of dynamic over static pressure
     offset: Scalar  # rad
     lead: Scalar  # s
-    lag: Scalar  # s
+    lag: Annotated[Scalar, _LAG]
 
 
 class Surface(eqx.Module):
@@ -71,8 +74,8 @@ class Surface(eqx.Module):
     sections: tuple[str, ...] = eqx.field(static=True)  # losing any of these costs it power
     low: Scalar  # rad
     high: Scalar  # rad
-    rate_limit: Scalar  # rad/s
-    lag: Scalar  # s
+    rate_limit: Annotated[Scalar, positive("rad/s")]
+    lag: Annotated[Scalar, _LAG]
     mixer: dict[str, Scalar]  # rad per unit of the pilot's roll, pitch or yaw
     schedule: Schedule | None
 
@@ -86,6 +89,12 @@ class Afterburner(NamedTuple):
     spool_rate: Scalar  # 1/s, while lit
 
 
+class Propeller(NamedTuple):
+    diameter: Annotated[Scalar, positive("m")]
+    torque_arm: Scalar  # m: shaft torque over static thrust; positive if it turns about the thrust
+    dead_drag: Annotated[Scalar, Variable(low=0.0)]  # coefficient on the disc, with the engine dead
+
+
 class Engine(eqx.Module):
     name: str = eqx.field(static=True)
     position: Vec3  # m, body axes
@@ -95,6 +104,8 @@ class Engine(eqx.Module):
     gearing: tuple[tuple[Scalar, ...], tuple[Scalar, ...]]  # throttles, and the power of each
     spool: tuple[tuple[Scalar, ...], tuple[Scalar, ...]]  # power gaps, and the rate (1/s) at each
     afterburner: Afterburner | None
+    propeller: Propeller | None = None  # with one, `thrust` is the static thrust at sea level
+    mixer: dict[str, Scalar] = eqx.field(default_factory=dict)  # throttle per unit of stick
 
 
 class Wheel(NamedTuple):
@@ -221,8 +232,8 @@ class Aircraft(Summarised, eqx.Module):
     name: str = eqx.field(static=True)
     damage_model: str = eqx.field(static=True)
     groups: tuple[tuple[str, tuple[str, ...]], ...] = eqx.field(static=True)  # names for several
-    mass: Scalar  # kg, intact
-    inertia: jax.Array  # (3, 3) kg·m², body axes, about the intact CG
+    mass: Annotated[Scalar, positive("kg")]  # intact
+    inertia: Annotated[jax.Array, positive("kg·m²")]  # (3, 3) body axes, about the intact CG
     angular_damping: Scalar | None  # 1/s, beyond what the aerodynamics give
     reference: Reference
     valid_range: dict[str, tuple[Scalar, Scalar]]  # by field of `Flow`, in its unit
@@ -230,8 +241,24 @@ class Aircraft(Summarised, eqx.Module):
     surfaces: tuple[Surface, ...]
     engines: tuple[Engine, ...]
     wheels: tuple[Wheel, ...]
-    extremities: tuple[Vec3, ...]  # m, body axes: what can strike a runway before the wheels do
     aerodynamics: Aerodynamics
+    components: dict[str, Any] = eqx.field(default_factory=dict)  # further physics, by name
+    ranks: tuple[int, ...] = eqx.field(static=True, default=())  # of its leaves, without a batch
+
+    def ranked(self) -> "Aircraft":
+        """With its leaves' ranks noted, so that a batch axis can be told from their own."""
+        return dataclasses.replace(self, ranks=tuple(map(np.ndim, jax.tree.leaves(self))))
+
+    def batch_axes(self) -> "Aircraft":
+        """For each leaf, how many axes it has beyond one aircraft's."""
+        leaves, structure = jax.tree.flatten(self)
+        ranks = [np.ndim(leaf) for leaf in leaves]
+        own = self.ranks if len(self.ranks) == len(ranks) else ranks
+        return structure.unflatten([max(a - b, 0) for a, b in zip(ranks, own, strict=True)])
+
+    def require_one(self) -> None:
+        if any(jax.tree.leaves(self.batch_axes())):
+            raise InputError("aircraft has a batch axis: use rollout_batch, trim or jax.vmap")
 
     @property
     def surface_names(self) -> tuple[str, ...]:

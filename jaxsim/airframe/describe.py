@@ -1,140 +1,37 @@
 """Damage and events from the mappings that users write. Numbers may be traced or batched."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pydantic
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, intact_fields
+from jaxsim.airframe.event_types import EVENT_TYPES, Change
 from jaxsim.airframe.events import Events, no_events
 from jaxsim.airframe.mass import inertia_fault, mass_properties
 from jaxsim.arguments import batch_shape, checked
 from jaxsim.checks import (
-    Angle,
-    Fraction,
     InputError,
     NonNegative,
-    Number,
-    Numbers,
     Schema,
-    Triple,
     in_lower_case,
     is_traced,
     located,
     one_of,
     require_count,
     require_known,
-    require_within,
 )
 
 MOST_EVENTS = 1000
-FAILURE_MODES = ("healthy", "efficiency_loss", "jam", "lost", "free_floating")
-_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-
-
-class Change(NamedTuple):
-    """What an event does to one field of the damage."""
-
-    field: str
-    entries: np.ndarray  # mask over the field
-    value: Any
-    replaces: bool = True
-
-
-def _mask(aircraft: Aircraft, what: str, name: str, names: Sequence[str]) -> np.ndarray:
-    return np.isin(names, aircraft.members(what, name))
-
-
-class SectionLoss(Schema):
-    section: str
-    loss_fraction: Fraction
-
-    def changes(self, aircraft: Aircraft) -> list[Change]:
-        entries = _mask(aircraft, "section", self.section, aircraft.sections.names)
-        return [Change("section_loss", entries, self.loss_fraction)]
-
-
-class ControlFailure(Schema):
-    surface: str
-    mode: Annotated[str, one_of("mode", *FAILURE_MODES)]
-    efficiency: Fraction | None = None
-    jam_position_rad: Angle | None = None
-
-    def changes(self, aircraft: Aircraft) -> list[Change]:
-        entries = _mask(aircraft, "surface", self.surface, aircraft.surface_names)
-        position = self.jam_position_rad
-        if (self.efficiency is not None) != (self.mode == "efficiency_loss"):
-            raise InputError("give `efficiency` with mode efficiency_loss, and with no other")
-        if position is not None and self.mode != "jam":
-            raise InputError("give `jam_position_rad` only with mode jam")
-        for surface, named in zip(aircraft.surfaces, entries, strict=True):
-            if named and position is not None and not is_traced(surface):
-                low, high = float(surface.low) - 1e-4, float(surface.high) + 1e-4
-                what = f"jam_position_rad of {surface.name}"
-                require_within(what, position, low, high, "use radians, within its travel")
-        efficiency = float(self.mode == "healthy") if self.efficiency is None else self.efficiency
-        return [
-            Change("efficiency", entries, efficiency),
-            Change("jam_position", entries, 0.0 if position is None else position),
-            Change("held", entries, float(self.mode == "jam" and position is None)),
-        ]
-
-
-def _flag(value: Any) -> Any:
-    if isinstance(value, str):
-        require_known("truth value", value.lower(), _TRUTH)
-        return _TRUTH[value.lower()]
-    return value * 1.0 if isinstance(value, bool | np.bool_ | jax.Array | np.ndarray) else value
-
-
-class EngineFailure(Schema):
-    engine: str | None = None  # all of them, if none is named
-    thrust_factor: Fraction | None = None
-    hard_failure: Annotated[Fraction, pydantic.BeforeValidator(_flag)] | None = None
-
-    def changes(self, aircraft: Aircraft) -> list[Change]:
-        names = [engine.name for engine in aircraft.engines]
-        if not names:
-            raise InputError(f"{aircraft.name!r} has no engine to fail")
-        entries = np.ones(len(names), bool)
-        if self.engine is not None:
-            entries = _mask(aircraft, "engine", self.engine, names)
-        given = {"thrust_factor": self.thrust_factor, "hard_failure": self.hard_failure}
-        changes = [Change(key, entries, value) for key, value in given.items() if value is not None]
-        if not changes:
-            raise InputError("give thrust_factor, hard_failure or both")
-        return changes
-
-
-class StructuralChange(Schema):
-    mass_delta_kg: Number = 0.0
-    cg_shift_m: Triple = ()
-    inertia_delta: Annotated[Numbers, pydantic.Field(min_length=3, max_length=6)] = ()
-
-    def changes(self, aircraft: Aircraft) -> list[Change]:
-        vectors = (("cg_shift", 3, self.cg_shift_m), ("inertia_delta", 6, self.inertia_delta))
-        return [Change("mass_delta", np.array(True), self.mass_delta_kg, replaces=False)] + [
-            Change(field, np.arange(size) == index, value, replaces=False)
-            for field, size, values in vectors
-            for index, value in enumerate(values)
-        ]
-
-
-EVENT_TYPES: dict[str, Any] = {
-    "section_loss": SectionLoss,
-    "control_failure": ControlFailure,
-    "engine_failure": EngineFailure,
-    "structural_change": StructuralChange,
-}
 
 
 class EventHeader(Schema):
     time: NonNegative
     type: Annotated[str, one_of("event type", *EVENT_TYPES)]
+    ramp: NonNegative | None = None  # s over which it grows
     label: str | None = None
 
 
@@ -143,10 +40,12 @@ _ANY_EVENT_KEY = {
 }
 
 
-def _changes(aircraft: Aircraft, event_type: str, details: Any, where: str) -> list[Change]:
+def _changes(
+    aircraft: Aircraft, event_type: str, details: Any, where: str, time: Any = 0.0
+) -> list[Change]:
     event = EVENT_TYPES[event_type].parse(details, where)
     with located(where):
-        return event.changes(aircraft)
+        return event.changes(aircraft, time)
 
 
 def _applied(fields: dict[str, Any], changes: Sequence[Change]) -> dict[str, Any]:
@@ -183,7 +82,7 @@ def _require_flyable_throughout(
     values = [change.value for changes in updates for change in changes]
     if is_traced(times, values) or any(np.ndim(time) for time in times):
         return  # a flight that meets such damage ends as not finite
-    fields = intact_fields(aircraft)
+    fields = intact_fields(aircraft, {change.field for changes in updates for change in changes})
     for number in np.argsort(times, kind="stable"):
         fields = _applied(fields, updates[number])
         with located(f"events[{number}]"):
@@ -198,28 +97,40 @@ def make_damage(
     failures: Mapping[str, Mapping[str, Any] | str] | None = None,
     engine: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
     structure: Mapping[str, Any] | None = None,
+    ice: Any = None,
+    sensors: Mapping[str, Mapping[str, Any] | str] | None = None,
 ) -> Damage:
     """A damage state; intact if nothing is given.
 
     `loss` maps sections to the fraction lost. `failures` maps surfaces to a mode, or to the keys
     of a control_failure event. `engine` and `structure` take the keys of an engine_failure event
-    (or a list of them) and of a structural_change event.
+    (or a list of them) and of a structural_change event. `ice` is a severity, or the keys of an
+    icing event. `sensors` maps sensors to a mode, or to the keys of a sensor_failure event.
     """
     changes: list[Change] = []
     for section, fraction in (loss or {}).items():
         details = {"section": section, "loss_fraction": fraction}
         changes += _changes(aircraft, "section_loss", details, f"loss[{section}]")
-    for surface, failure in (failures or {}).items():
-        keys = failure if isinstance(failure, Mapping) else {"mode": failure}
-        details = {"surface": surface, **keys}
-        changes += _changes(aircraft, "control_failure", details, f"failures[{surface}]")
+    for argument, given, event_type, key in (
+        ("failures", failures, "control_failure", "surface"),
+        ("sensors", sensors, "sensor_failure", "sensor"),
+    ):
+        for part, failure in (given or {}).items():
+            details = {
+                key: part,
+                **(failure if isinstance(failure, Mapping) else {"mode": failure}),
+            }
+            changes += _changes(aircraft, event_type, details, f"{argument}[{part}]")
+    if ice is not None:
+        details = dict(ice) if isinstance(ice, Mapping) else {"severity": ice}
+        changes += _changes(aircraft, "icing", details, "ice")
     if engine is not None:
         for failed in engine if isinstance(engine, list | tuple) else [engine]:
             changes += _changes(aircraft, "engine_failure", failed, "engine")
     if structure:
         changes += _changes(aircraft, "structural_change", structure, "structure")
     batch = batch_shape([change.value for change in changes])
-    intact = intact_fields(aircraft).items()
+    intact = intact_fields(aircraft, {change.field for change in changes}).items()
     fields = _applied(
         {name: np.broadcast_to(one, batch + one.shape) for name, one in intact}, changes
     )
@@ -230,13 +141,18 @@ def make_damage(
 
 @checked()
 def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Events:
-    """A schedule from mappings, each with a `time` in s, a `type` and that type's keys."""
+    """A schedule from mappings, each with a `time` in s, a `type` and that type's keys.
+
+    With a `ramp`, an event grows over that many seconds.
+    """
     if not isinstance(events, list | tuple) or not all(isinstance(e, Mapping) for e in events):
         raise InputError("events: give a list of mappings, each with a time and a type")
     require_count("events", len(events), MOST_EVENTS)
     if not events:
         return no_events(aircraft, rows=1)
-    times, updates = [], []
+    times = []
+    ramps = []
+    updates = []
     for number, event in enumerate(events):
         where = f"events[{number}]"
         with located(where):
@@ -246,13 +162,17 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
         common = {key: details.pop(key) for key in EventHeader.model_fields if key in details}
         header = EventHeader.parse(common, where)
         times.append(header.time)
-        updates.append(_changes(aircraft, header.type, details, where))
+        ramps.append(header.ramp)
+        updates.append(_changes(aircraft, header.type, details, where, header.time))
 
-    numbers = times + [change.value for changes in updates for change in changes]
+    gradual = tuple(ramp is not None for ramp in ramps)
+    ramps = [0.0 if ramp is None else ramp for ramp in ramps]
+    numbers = times + ramps + [change.value for changes in updates for change in changes]
     batch = batch_shape(numbers)
     _require_flyable_throughout(aircraft, times, updates)
     xp: Any = jnp if is_traced(numbers) else np
-    zeros = {name: np.zeros_like(field) for name, field in intact_fields(aircraft).items()}
+    used = intact_fields(aircraft, {change.field for changes in updates for change in changes})
+    zeros = {name: np.zeros_like(field) for name, field in used.items()}
 
     def stacked(rows: list[Any], shape: tuple[int, ...]) -> Any:
         whole = [xp.broadcast_to(r, batch + shape) for r in rows]
@@ -265,4 +185,6 @@ def make_events(aircraft: Aircraft, events: Sequence[Mapping[str, Any]]) -> Even
     masks = [[c._replace(value=float(c.replaces)) for c in changes] for changes in updates]
     replaces = as_damage([_applied(zeros, changes) for changes in masks])
     values = as_damage([_applied(zeros, changes) for changes in updates])
+    if any(gradual):
+        return Events(stacked(times, ()), replaces, values, stacked(ramps, ()), gradual)
     return Events(stacked(times, ()), replaces, values)

@@ -1,5 +1,6 @@
 """Events as masked updates of the damage state."""
 
+import dataclasses
 from typing import Any
 
 import equinox as eqx
@@ -9,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.airframe.damage import FIELDS, Damage, damage_or_intact
 from jaxsim.arguments import checked
 from jaxsim.checks import InputError
 from jaxsim.math.trees import row, select
@@ -21,6 +22,15 @@ class Events(eqx.Module):
     time: jax.Array  # (events,) s
     replaces: Damage  # 1 or 0, as floats so that `jax.grad` takes the whole
     values: Damage
+    ramp: Any = None  # (events,) s over which each grows, if any does
+    gradual: tuple[bool, ...] = eqx.field(static=True, default=())  # which were given a ramp
+
+    def batch_axes(self) -> "Events":
+        """For each leaf, how many axes it has beyond one aircraft's."""
+        time, ramp = jax.tree.map(lambda leaf: np.ndim(leaf) - 1, (self.time, self.ramp))
+        return Events(
+            time, self.replaces.batch_axes(1), self.values.batch_axes(1), ramp, self.gradual
+        )
 
 
 def no_events(aircraft: Aircraft, rows: int) -> Events:
@@ -31,11 +41,26 @@ def no_events(aircraft: Aircraft, rows: int) -> Events:
     return Events(never, values, values)
 
 
+def aligned(damage: Damage, events: Events) -> tuple[Damage, Events]:
+    """Both, with every optional field that either has."""
+    optional = [name for name in damage.fields | events.values.fields if FIELDS[name].optional]
+    # A surface's failure replaces the whole of its earlier one, whatever kind that was.
+    surfaces = [name for name in optional if FIELDS[name].over == "surfaces"]
+    cleared = dict.fromkeys(surfaces, events.replaces.efficiency)
+    replaces = dataclasses.replace(events.replaces.with_fields(optional), **cleared)
+    values = events.values.with_fields(optional)
+    return damage.with_fields(optional), dataclasses.replace(
+        events, replaces=replaces, values=values
+    )
+
+
 def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[jax.Array, Damage]:
     """The order in which the events fire, and the damage before them all and after each.
 
-    Ties keep the order written. Events that do not fire come last and change nothing.
+    Ties keep the order written. Events that do not fire come last and change nothing. A ramp
+    counts as finished.
     """
+    damage, events = aligned(damage, events)
     count = len(events.time)
     order = jnp.argsort(jnp.where(fires, events.time, jnp.inf)) if count > 1 else jnp.arange(count)
 
@@ -57,7 +82,7 @@ def damage_history(damage: Damage, events: Events, fires: jax.Array) -> tuple[ja
 @checked()
 @jax.jit
 def apply_events(damage: Damage, events: Events) -> Damage:
-    """Inject events now, between steps: their times decide only their order."""
+    """Inject events now, between steps: their times decide only their order, and no ramp waits."""
     if damage.names != events.values.names:
         raise InputError("this damage and these events were made for different aircraft")
     if damage.mass_delta.ndim or events.time.ndim > 1:

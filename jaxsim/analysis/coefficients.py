@@ -9,12 +9,17 @@ from jaxsim.airframe.aircraft import Aircraft, Coefficients
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.arguments import AIRSPEED, ALTITUDE, FLOW_ANGLE, body_rates, checked, surface_angles
 from jaxsim.checks import require_known
-from jaxsim.flight.state import body_velocity
-from jaxsim.math.scalars import Scalar
-from jaxsim.math.trees import as_floats, in_working_precision
+from jaxsim.math.scalars import Scalar, total
+from jaxsim.math.trees import as_floats, in_working_precision, over_batch
 from jaxsim.math.vectors import Vec3
-from jaxsim.model.condition import condition_of, effective_deflections
-from jaxsim.model.dynamics import flow_of
+from jaxsim.model.airflow import Airflow
+from jaxsim.model.assembly import added_components
+from jaxsim.model.component import coefficient_loads
+from jaxsim.model.condition import condition_of
+from jaxsim.model.controls import Controls
+from jaxsim.model.dynamics import Dynamics
+from jaxsim.model.environment import Environment
+from jaxsim.model.state import body_motion, motion_with
 
 
 @checked(
@@ -40,11 +45,16 @@ def coefficients(
     """About the body origin, on the intact reference. Surfaces that are not named are at 0."""
     for name in surfaces or {}:
         require_known("surface", name, aircraft.surface_names)
-    angles = dict.fromkeys(aircraft.surface_names, 0.0) | dict(surfaces or {})
-    aircraft, angles = in_working_precision((aircraft, as_floats(angles)))
+    aircraft = in_working_precision(aircraft)
     condition = condition_of(aircraft, damage_or_intact(aircraft, damage))
-    flow = flow_of(body_velocity(airspeed, alpha, beta), Vec3(*rates), altitude)
-    deflections, aerodynamics = effective_deflections(condition, angles), aircraft.aerodynamics
-    fetched = aerodynamics.fetch(flow, deflections)
-    loads = aerodynamics.loads(aircraft, condition.aerodynamics, fetched, flow, deflections)
-    return Coefficients.of(loads, aircraft.reference, flow)
+    dynamics = Dynamics(aircraft, condition, Environment())
+
+    def at(altitude: Scalar, air_data: Any, rates: Vec3, angles: dict[str, Scalar]) -> Coefficients:
+        body = body_motion(Vec3(0.0, 0.0, -altitude), air_data, (0.0, 0.0, 0.0), rates)
+        now = dynamics.instant(motion_with(dynamics, body, Controls(0.0, angles)), 0.0)
+        added = (coefficient_loads(component, now) for component in added_components(aircraft))
+        loads = total([Airflow().loads(now), *filter(None, added)])
+        return Coefficients.of(loads, aircraft.reference, now.flow)
+
+    point = (altitude, (airspeed, alpha, beta), Vec3(*rates), dict(surfaces or {}))
+    return over_batch(at, *in_working_precision(as_floats(point)))

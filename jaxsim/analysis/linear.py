@@ -10,18 +10,19 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
 from jaxsim.analysis.trim import NoTrimError, Trim
 from jaxsim.arguments import checked
 from jaxsim.checks import InputError, is_traced, require_known
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE
-from jaxsim.flight.state import body_velocity, require_state
-from jaxsim.math.rotations import Quaternion
 from jaxsim.math.trees import in_working_precision
 from jaxsim.math.vectors import Vec3
+from jaxsim.model.assembly import as_controls, as_inputs, state_variables
 from jaxsim.model.condition import condition_of
 from jaxsim.model.controls import Controls
-from jaxsim.model.dynamics import Dynamics, Motion, flow_of
+from jaxsim.model.dynamics import Dynamics
 from jaxsim.model.environment import Environment
+from jaxsim.model.motion import Motion, flow_of
+from jaxsim.model.state import body_motion, require_state
 from jaxsim.summary import Summarised, Summary, Table, split_unit
 
 RIGID_BODY = ("airspeed_m_s", "alpha_rad", "beta_rad", *RATES, "roll_rad", "pitch_rad")
@@ -40,6 +41,8 @@ class LinearModel(Summarised, eqx.Module):
     B: jax.Array
     C: jax.Array
     D: jax.Array
+    # States that a trim does not settle: heading, altitude, and those such as fuel.
+    slow: tuple[str, ...] = eqx.field(static=True, default=NAVIGATION)
 
     @property
     def units(self) -> dict[str, str]:
@@ -48,7 +51,8 @@ class LinearModel(Summarised, eqx.Module):
         return {name: split_unit(name)[1] or "1" for name in names}
 
     def summary(self) -> Summary:
-        rigid, matrix = [name for name in self.states if name in RIGID_BODY], np.asarray(self.A)
+        rigid = [name for name in self.states if name in RIGID_BODY]
+        matrix = np.asarray(self.A)
         chosen = indices(self.states, rigid)
         rows = [(self.states[i], *(matrix[..., i, j] for j in chosen)) for i in chosen]
         return [
@@ -63,9 +67,11 @@ class LinearModel(Summarised, eqx.Module):
             require_known("state", name, self.states)
         states = tuple(name for name in self.states if name not in names)
         outputs = tuple(name for name in self.outputs if name not in names)
-        x, y = indices(self.states, states), indices(self.outputs, outputs)
-        a, c = self.A[..., x, :][..., x], self.C[..., y, :][..., x]
-        return LinearModel(states, self.inputs, outputs, a, self.B[..., x, :], c, self.D[..., y, :])
+        x = indices(self.states, states)
+        y = indices(self.outputs, outputs)
+        dynamics = (self.A[..., x, :][..., x], self.B[..., x, :])
+        readings = (self.C[..., y, :][..., x], self.D[..., y, :])
+        return LinearModel(states, self.inputs, outputs, *dynamics, *readings, self.slow)
 
     def to_control(self) -> Any:
         """As a python-control `StateSpace`, with its signals named. It needs that package."""
@@ -81,37 +87,22 @@ def indices(names: Sequence[str], chosen: Sequence[str]) -> np.ndarray:
 
 
 def _state_names(aircraft: Aircraft) -> tuple[str, ...]:
-    return (
-        *RIGID_BODY,
-        *NAVIGATION,
-        *(f"{name}_rad" for name in aircraft.surface_names),
-        *(f"{engine.name}_power" for engine in aircraft.engines),
-        *(f"{s.name}_lagged_alpha_rad" for s in aircraft.surfaces if s.schedule is not None),
-    )
+    return (*RIGID_BODY, *NAVIGATION, *(each.name for each in state_variables(aircraft)))
 
 
 def _as_vector(aircraft: Aircraft, motion: Motion) -> jax.Array:
     flow = flow_of(motion.velocity, motion.rates, -motion.position.z)
     rigid = (flow.airspeed, flow.alpha, flow.beta, *motion.rates, *motion.attitude.euler())
-    surfaces = [motion.surfaces[name] for name in aircraft.surface_names]
-    lags = [
-        motion.lagged_alpha[name] for name in aircraft.surface_names if name in motion.lagged_alpha
-    ]
-    return jnp.array([*rigid, flow.altitude, *surfaces, *motion.power, *lags])
+    others = (motion.components[each.name] for each in state_variables(aircraft))
+    return jnp.array([*rigid, flow.altitude, *others])
 
 
 def _as_motion(aircraft: Aircraft, vector: jax.Array) -> Motion:
     airspeed, alpha, beta, p, q, r, roll, pitch, yaw, altitude, *others = vector
-    rest = iter(others)
-    return Motion(
-        position=Vec3(0.0, 0.0, -altitude),
-        velocity=body_velocity(airspeed, alpha, beta),
-        attitude=Quaternion.from_euler(roll, pitch, yaw),
-        rates=Vec3(p, q, r),
-        surfaces={name: next(rest) for name in aircraft.surface_names},
-        power=tuple(next(rest) for _ in aircraft.engines),
-        lagged_alpha={s.name: next(rest) for s in aircraft.surfaces if s.schedule is not None},
-    )
+    position = Vec3(0.0, 0.0, -altitude)
+    body = body_motion(position, (airspeed, alpha, beta), (roll, pitch, yaw), Vec3(p, q, r))
+    names = (each.name for each in state_variables(aircraft))
+    return body._replace(components=dict(zip(names, others, strict=True)))
 
 
 @jax.jit
@@ -120,35 +111,32 @@ def _linearize(
 ) -> LinearModel:
     aircraft, motion, controls, damage = in_working_precision((aircraft, motion, controls, damage))
     dynamics = Dynamics(aircraft, condition_of(aircraft, damage), world)
-    commanded = [
-        s.name for s in aircraft.surfaces if s.schedule is None or s.name in controls.surfaces
-    ]
+    inputs = as_inputs(aircraft, controls)
     states = _state_names(aircraft)
     count = len(states)
 
     def equations(point: jax.Array) -> jax.Array:
-        motion, (throttle, *angles) = _as_motion(aircraft, point[:count]), point[count:]
-        change = dynamics.derivative(
-            motion, 0.0, Controls(throttle, dict(zip(commanded, angles, strict=True)))
-        )
+        motion = _as_motion(aircraft, point[:count])
+        controls = as_controls(aircraft, dict(zip(inputs, point[count:], strict=True)))
+        change = dynamics.steady_derivative(motion, controls)
         _, rates = jax.jvp(lambda each: _as_vector(aircraft, each), (motion,), (change,))
         felt = change.velocity + motion.rates.cross(motion.velocity)
         felt -= motion.attitude.body_to_world().z * world.gravity
         return jnp.concatenate([rates, jnp.array(felt)])
 
-    inputs = [controls.throttle, *(controls.surfaces.get(name, 0.0) for name in commanded)]
-    point = jnp.concatenate([_as_vector(aircraft, motion), jnp.array(inputs)])
+    point = jnp.concatenate([_as_vector(aircraft, motion), jnp.array([*inputs.values()])])
     offset = _SIDESLIP_OFFSET * (np.arange(len(point)) == states.index("beta_rad"))
     slopes = jax.lax.map(jax.jacfwd(equations), jnp.stack([point + offset, point - offset])).mean(0)
     measured = jnp.concatenate([jnp.eye(count, len(point)), slopes[count:]])
     return LinearModel(
         states=states,
-        inputs=("throttle", *(f"{name}_cmd_rad" for name in commanded)),
+        inputs=tuple(inputs),
         outputs=(*states, *SPECIFIC_FORCE),
         A=slopes[:count, :count],
         B=slopes[:count, count:],
         C=measured[:, :count],
         D=measured[:, count:],
+        slow=(*NAVIGATION, *(each.name for each in state_variables(aircraft) if each.slow)),
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices
+from jaxsim.analysis.linear import RIGID_BODY, LinearModel, indices
 from jaxsim.arguments import checked
 from jaxsim.summary import Summarised, Summary, Table
 
@@ -46,14 +46,15 @@ def airframe_matrix(model: LinearModel) -> tuple[list[str], np.ndarray]:
     kept = [
         name
         for name, is_driven in zip(model.states, np.ravel(driven.any((0, 2))), strict=True)
-        if name in rigid or (is_driven and name not in NAVIGATION)
+        if name in rigid or (is_driven and name not in model.slow)
     ]
     chosen = indices(model.states, kept)
     return kept, matrix[..., chosen[:, None], chosen]
 
 
 def _mode(name: str, root: complex) -> Mode:
-    size, time = abs(root), math.log(2) / abs(root.real) if root.real else None
+    size = abs(root)
+    time = math.log(2) / abs(root.real) if root.real else None
     half, double = (time, None) if root.real < 0 else (None, time)
     return Mode(name, root.real, root.imag, size, -root.real / size if size else 0.0, half, double)
 

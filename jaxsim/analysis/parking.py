@@ -9,11 +9,11 @@ from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.mass import mass_properties
 from jaxsim.arguments import AIRSPEED, angle, checked
 from jaxsim.checks import InputError
-from jaxsim.flight.state import State, make_state
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.environment import Environment
+from jaxsim.model.state import State, make_state
 
 
 @checked(speed=AIRSPEED, heading=angle(2))
@@ -29,7 +29,8 @@ def park(
     """On the runway with all its weight on the wheels, rolling at `speed` m/s, engines idle."""
     if len(aircraft.wheels) < 3:
         raise InputError(f"{aircraft.name!r} cannot stand on the ground: give it three wheels")
-    world, (mass, cg, _) = environment or Environment(), mass_properties(aircraft, damage)
+    world = environment or Environment()
+    mass, cg, _ = mass_properties(aircraft, damage)
 
     def energy(pose: jax.Array) -> Scalar:
         altitude, roll, pitch = pose
@@ -51,5 +52,7 @@ def park(
         aircraft, airspeed=0.0, altitude=altitude, roll=roll, pitch=pitch, yaw=heading
     )
     travel = Vec3(jnp.cos(heading), jnp.sin(heading), 0.0) * speed
-    through_air = travel if world.wind is None else travel - world.wind
-    return state._replace(velocity=state.attitude.body_to_world().transposed() @ through_air)
+    wind = world.mean_wind(state.position, 0.0)
+    return state._replace(
+        velocity=state.motion.in_body_axes(travel if wind is None else travel - wind)
+    )

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -15,18 +15,19 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.analysis.balance import FLIGHT_UNKNOWNS, LATERAL_CHOICES, Balance, Request
 from jaxsim.arguments import checked, surface_angles
+from jaxsim.backend.tiles import Batch, extra_axes, map_batch, split_batch
 from jaxsim.checks import InputError, require_known, require_within
-from jaxsim.flight.advance import outside_range
-from jaxsim.flight.batch import Batch, extra_axes, extra_damage_axes, map_batch, split_batch
-from jaxsim.flight.state import State, require_flight_point
+from jaxsim.flight.fleets import aircraft_batch
 from jaxsim.math.roots import find_root, shortest_step
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, ratio
 from jaxsim.math.trees import as_floats, in_working_precision, row
 from jaxsim.model.condition import condition_of
-from jaxsim.model.controls import Controls
+from jaxsim.model.controls import Controls, named_numbers, require_controls
 from jaxsim.model.dynamics import Dynamics
 from jaxsim.model.environment import Environment
+from jaxsim.model.state import State, require_flight_point
+from jaxsim.model.step import outside_range
 from jaxsim.summary import Summarised, Summary, Table, for_people
 
 RESIDUAL_AXES = ("x_m_s2", "y_m_s2", "z_m_s2", "roll_rad_s2", "pitch_rad_s2", "yaw_rad_s2")
@@ -73,7 +74,9 @@ class Trim(Summarised, eqx.Module):
 
     def summary(self) -> Summary:
         state, controls, found = jax.device_get((self.state, self.controls, self.converged))
-        (u, v, w), (roll, pitch, _) = state.velocity, _euler(state.attitude)
+        u, v, w = state.velocity
+        roll, pitch, _ = _euler(state.attitude)
+        angles = (f"{name}_rad" for name in self.damage.names.surfaces)
         channels = {
             "airspeed_m_s": np.sqrt(u * u + v * v + w * w),
             "altitude_m": -state.position.z,
@@ -82,7 +85,8 @@ class Trim(Summarised, eqx.Module):
             "roll_rad": roll,
             "pitch_rad": pitch,
             "throttle": controls.throttle,
-            **{f"{name}_rad": angle for name, angle in state.surfaces.items()},
+            **{f"{name}_throttle": controls.throttle_of(name) for name in controls.engines},
+            **{name: state.components[name] for name in sorted(angles)},
             "control margin": self.margin,
         }
         # Of a batch, the ranges are those of the trims that exist.
@@ -124,10 +128,19 @@ def _root_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     return point, -(inverse * change).sum(-1)
 
 
+def _with_throttle(found: dict[str, Scalar], throttles: list[str]) -> dict[str, Scalar]:
+    """What holds for every engine alike is said once, of `throttle`."""
+    if len(throttles) == 1:
+        return found
+    own = jnp.stack([found[name] for name in throttles])
+    alike = (own == own[0]).all()
+    return found | {name: found[name] * ~alike for name in throttles} | {"throttle": own[0] * alike}
+
+
 def _solve(
+    lateral: str,
     aircraft: Aircraft,
     environment: Environment,
-    lateral: str,
     damage: Damage,
     thorough: Scalar = True,
     **asked: Any,
@@ -135,7 +148,8 @@ def _solve(
     condition = condition_of(aircraft, damage)
     balance = Balance(Dynamics(aircraft, condition, environment), Request(**asked))
     fixed = lax.stop_gradient(balance)
-    (low, high), attempts = fixed.bounds(), fixed.attempts(lateral)
+    low, high = fixed.bounds()
+    attempts = fixed.attempts(lateral)
     root = find_root(fixed.residual, attempts, low, high, _TOLERANCE, thorough)
     converged = (root.cost < _TOLERANCE**2) & condition.possible
 
@@ -147,8 +161,9 @@ def _solve(
     # Judged against the strongest effect, since rounding leaves a dead control a trace of one.
     effect = jnp.abs(root.jacobian).max(0)
     powerless = dict(zip(balance.names, effect <= 1e-6 * effect.max(), strict=True))
-    for name in FLIGHT_UNKNOWNS[: 4 if asked["throttle"] is None else 5]:
-        del powerless[name]
+    powerless = _with_throttle(powerless, balance.throttles)
+    given = [] if asked["throttle"] is None else ["throttle", *balance.throttles]
+    powerless = {x: dead for x, dead in powerless.items() if x not in (*FLIGHT_UNKNOWNS, *given)}
     used = [
         jnp.where(powerless[s.name], 0, ratio(angle, jnp.where(angle < 0, s.low, s.high)))
         for s in balance.moving
@@ -163,7 +178,7 @@ def _solve(
         converged=converged,
         residual=root.residual / fixed.weights,
         margin=1 - jnp.array([0.0, *used]).max(),
-        at_limit=dict(zip(balance.names, side, strict=True)),
+        at_limit=_with_throttle(dict(zip(balance.names, side, strict=True)), balance.throttles),
         powerless=powerless,
     )
 
@@ -186,16 +201,16 @@ def _solve_batch(solve: Callable[..., Trim], batch: Batch) -> Trim:
 
 
 @jax.jit(static_argnames="lateral")
-def _trim(aircraft: Aircraft, environment: Environment, lateral: str, parts: Any) -> Trim:
-    aircraft, environment, parts = in_working_precision((aircraft, environment, parts))
+def _trim(lateral: str, parts: Any) -> Trim:
+    parts = in_working_precision(parts)
     if isinstance(parts, Batch):
-        return _solve_batch(functools.partial(_solve, aircraft, environment, lateral), parts)
-    return _solve(aircraft, environment, lateral, **parts)
+        return _solve_batch(functools.partial(_solve, lateral), parts)
+    return _solve(lateral, **parts)
 
 
-@checked(surfaces=surface_angles)
+@checked(surfaces=surface_angles, inputs=named_numbers)
 def trim(
-    aircraft: Aircraft,
+    aircraft: Aircraft | Sequence[Aircraft],
     airspeed: Scalar,
     altitude: Scalar,
     damage: Damage | None = None,
@@ -207,15 +222,18 @@ def trim(
     heading: Scalar = 0.0,
     lateral: str = "auto",
     surfaces: Mapping[str, Scalar] | None = None,
+    inputs: Mapping[str, Scalar] | None = None,
     environment: Environment | None = None,
 ) -> Trim:
-    """Steady flight: level unless told otherwise. Arrays, or a batch of damage, give a batch.
+    """Steady flight: level unless told otherwise. Arrays, or batches of anything, give a batch.
 
     Give `climb_angle` (rad) to find the throttle, or `throttle` to find the climb angle: 0 is a
     glide. `turn_rate` is in rad/s, and a `load_factor` above 1 is a pull-up. `lateral` is
     "zero_sideslip", "wings_level", or "auto": zero sideslip wherever that is possible.
-    `surfaces` holds commands, in rad, that the trim may not change.
+    `surfaces` holds commands, in rad, that the trim may not change, and `inputs` those of added
+    components.
     """
+    fleet = aircraft_batch(aircraft)
     require_flight_point(airspeed, altitude)
     require_within("airspeed", airspeed, 0.1, 2000, "a trim needs moving air")
     require_known("lateral", lateral, LATERAL_CHOICES)
@@ -227,14 +245,18 @@ def trim(
     require_within("turn_rate", turn_rate, -2, 2, "use rad/s")
     require_within("load_factor", load_factor, -20, 20)
     require_within("throttle", 0 if throttle is None else throttle, 0, 1)
-    for name in surfaces or {}:
-        require_known("surface", name, aircraft.surface_names)
+    held = Controls(0.0, dict(surfaces or {}), {}, dict(inputs or {}))
+    require_controls(fleet, held)
 
     steady = (airspeed, altitude, heading, climb_angle, throttle, turn_rate, load_factor)
-    asked = as_floats(Request(*steady, dict(surfaces or {})))._asdict()
-    damage = damage_or_intact(aircraft, damage)
-    axes = extra_axes(asked) | {"damage": extra_damage_axes(aircraft, damage)}
-    parts: Any = asked | {"damage": damage}
+    asked = as_floats(Request(*steady, held.surfaces, held.inputs))._asdict()
+    subject: dict[str, Any] = {
+        "aircraft": fleet,
+        "damage": damage_or_intact(fleet, damage),
+        "environment": (environment or Environment()).still(),
+    }
+    axes = extra_axes(asked) | {name: part.batch_axes() for name, part in subject.items()}
+    parts: Any = asked | subject
     if any(jax.tree.leaves(axes)):
         parts = split_batch(parts, axes)
-    return _trim(aircraft, (environment or Environment()).still(), lateral, parts)
+    return _trim(lateral, parts)

@@ -14,8 +14,8 @@ from jaxsim.cli import options
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.writing import staged, write_csv
-from jaxsim.flight.state import require_flight_point
 from jaxsim.model.atmosphere import GRAVITY, atmosphere
+from jaxsim.model.state import require_flight_point
 
 _SPAN = "FROM:TO:COUNT"
 _SIZE_LABELS = {

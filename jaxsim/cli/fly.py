@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from jaxsim.cli.options import AsJson, Plot
@@ -11,7 +10,7 @@ from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.scenario import load_scenario
 from jaxsim.files.writing import staged, write_csv
 from jaxsim.flight.result import HEADLINE
-from jaxsim.flight.state import Status
+from jaxsim.model.state import Status
 from jaxsim.playback.story import loss_columns
 
 
@@ -32,9 +31,7 @@ def fly(
         if out_draft:
             write_csv(out_draft, columns | loss_columns(loaded, columns["time_s"]))
         if log_draft:
-            recorded = {name: np.asarray(x) for name, x in loaded.log(flight).items()}
-            in_flight = recorded["time_s"] <= columns["time_s"][-1] + 1e-9
-            write_csv(log_draft, {name: x[in_flight] for name, x in recorded.items()})
+            write_csv(log_draft, loaded.log(flight))
         if plot_draft:
             flight.plot(title=f"{loaded.name}: {flight.ending()}").savefig(plot_draft)
 
@@ -43,6 +40,8 @@ def fly(
         ending = {
             "status": Status(int(flight.status)).name.lower(),
             "out_of_range": flight.out_of_range,
+            "stalled": flight.stalled,
+            "departed": flight.departed,
         }
         final = {name: column[-1] for name, column in columns.items() if name not in ending}
         print_json({"scenario": loaded.name, **ending, "final": final, "written": written})

@@ -14,7 +14,7 @@ from jaxsim.checks import require_within
 from jaxsim.cli import options
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.aircraft_file import load_aircraft
-from jaxsim.flight.channels import leading_channels, observe
+from jaxsim.model.channels import leading_channels, observe
 
 
 def about_a_trim(report: Callable[[Aircraft, Trim, bool], None]) -> Callable[..., None]:
@@ -67,7 +67,8 @@ def _title(aircraft: Aircraft, point: Trim, subject: str) -> str:
 def report_trim(aircraft: Aircraft, point: Trim, as_json: bool) -> None:
     """Find steady flight, or say why there is none (exit status 1)."""
     seen = observe(aircraft, point.state, point.controls, damage=point.damage)
-    names = (*leading_channels(aircraft), "thrust_N", "climb_m_s", "mach")
+    throttles = (f"{name}_throttle" for name in point.controls.engines)
+    names = (*leading_channels(aircraft), *throttles, "thrust_N", "climb_m_s", "mach")
     channels = {name: seen[name] for name in names} | {"margin": point.margin}
     if as_json:
         residual = dict(zip(RESIDUAL_AXES, point.residual, strict=True))

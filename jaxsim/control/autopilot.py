@@ -5,6 +5,7 @@ size and rate. A linear-quadratic regulator with integral action holds those, th
 zero sideslip, through the pilot's own four controls.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,16 +17,18 @@ import numpy as np
 from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.analysis.linear import NAVIGATION, RIGID_BODY, LinearModel, indices, linearize
+from jaxsim.analysis.linear import RIGID_BODY, LinearModel, indices, linearize
 from jaxsim.analysis.trim import Trim
 from jaxsim.arguments import checked
 from jaxsim.backend.fusion import once
+from jaxsim.backend.tiles import extra_axes
 from jaxsim.checks import InputError, require_within
 from jaxsim.control.riccati import regulator_gain
-from jaxsim.flight.channels import Channels, observe
 from jaxsim.math.scalars import Scalar, clip, sin_cos, total, wrap_angle
+from jaxsim.model.assembly import as_inputs
 from jaxsim.model.atmosphere import GRAVITY
-from jaxsim.model.controls import STICK_AXES, Controls
+from jaxsim.model.channels import Channels, observe
+from jaxsim.model.controls import STICK_AXES, Controls, Mixer
 
 # The loops are in this order throughout, each with its control: bank and roll, climb angle and
 # pitch, sideslip and yaw, airspeed and throttle.
@@ -43,6 +46,7 @@ _INTEGRAL_TIMES = np.array([1.0, 2.0, 2.0, 8.0])  # s
 _RATE_SIZES = np.array([0.4, 0.1, 0.15])  # rad/s
 _CONTROL_SIZE = 0.4
 _MOST_CROSSOVER = 0.3  # over the lag of the loop's actuator, which the design leaves out
+_LEAK = 1e6  # 1/s
 
 _TRIMMED = ("airspeed_m_s", "density_kg_m3", "alpha_rad", "beta_rad", "roll_rad")
 
@@ -81,9 +85,18 @@ class Autopilot(eqx.Module):
     bank_limit: Scalar  # rad
     climb_limit: Scalar  # rad
     gain: jax.Array  # (4, 12): each control, from the rigid body's states and the integrals
-    mixer: dict[str, dict[str, Scalar]]
+    mixer: Mixer
     trimmed: Channels
     controls: Controls
+
+    def batch_axes(self) -> "Autopilot":
+        """For each leaf, how many axes it has beyond one autopilot's."""
+        targets = {
+            name: extra_axes(x, 1) if isinstance(x, Steps) else jax.tree.map(lambda _: 0, x)
+            for name in ("altitude", "airspeed", "heading")
+            if callable(x := getattr(self, name))
+        }
+        return dataclasses.replace(extra_axes(self), gain=extra_axes(self.gain, 2), **targets)
 
     def initial_memory(self, seen: Channels) -> Memory:
         bank = clip(seen["roll_rad"], -self.bank_limit, self.bank_limit)
@@ -96,12 +109,12 @@ class Autopilot(eqx.Module):
         memory = once(self._guided(seen, memory, altitude, airspeed, heading))
         states, errors = once(self._errors(seen, memory, airspeed))
 
-        # Surfaces bite with the dynamic pressure, so their loops keep their designed bandwidth.
-        bite = clip(_pressure(self.trimmed) / (_pressure(seen) + 1), 0.2, 3.0)
+        # Scheduled on the dynamic pressure, the surfaces' loops keep their designed bandwidth.
+        schedule = clip(_pressure(self.trimmed) / (_pressure(seen) + 1), 0.2, 3.0)
         feedback = (*states, *memory.integrals)
         wanted = [
             once(-scale * total([k * x for k, x in zip(gains, feedback, strict=True)]))
-            for scale, gains in zip((bite, bite, bite, 1.0), self.gain, strict=True)
+            for scale, gains in zip((schedule, schedule, schedule, 1.0), self.gain, strict=True)
         ]
         idle = self.controls.throttle
         given = [
@@ -116,20 +129,15 @@ class Autopilot(eqx.Module):
             winding = push * (wanted[loop] - given[loop]) > 0
             integrals.append(integral + jnp.where(winding, 0, error) * seen["dt_s"])
 
-        stick = dict(zip(STICK_AXES, given, strict=False))
-        moved = {
-            name: total([gain * stick[axis] for axis, gain in gains.items()])
-            for name, gains in self.mixer.items()
-        }
-        return self.controls + Controls(given[3], moved), memory._replace(
-            integrals=tuple(integrals)
-        )
+        moved = self.mixer.controls(given[3], dict(zip(STICK_AXES, given, strict=False)))
+        return self.controls + moved, memory._replace(integrals=tuple(integrals))
 
     def _guided(
         self, seen: Channels, memory: Memory, altitude: Scalar, airspeed: Scalar, heading: Scalar
     ) -> Memory:
         """The outer loops."""
-        dt, speed = seen["dt_s"], _speed(seen)
+        dt = seen["dt_s"]
+        speed = _speed(seen)
         turn = wrap_angle(heading - seen["yaw_rad"]) * speed / GRAVITY
         asked = memory.bank_trim + _HEADING_GAIN * turn
         bank = clip(asked, -self.bank_limit, self.bank_limit)
@@ -149,7 +157,8 @@ class Autopilot(eqx.Module):
 
     def _errors(self, seen: Channels, memory: Memory, airspeed: Scalar) -> tuple[Any, Any]:
         """The states' departures from the commanded steady turn, and each loop's error."""
-        speed, bank = _speed(seen), memory.bank
+        speed = _speed(seen)
+        bank = memory.bank
         fast = clip(speed / airspeed - 1, -_SPEED_ERROR_LIMIT, _SPEED_ERROR_LIMIT)
         steep = _climb_angle(seen) - memory.climb_angle
         alpha = seen["alpha_rad"] - self.trimmed["alpha_rad"]
@@ -160,10 +169,8 @@ class Autopilot(eqx.Module):
             seen["q_rad_s"] - yaw_rate * sine / cosine,
             seen["r_rad_s"] - yaw_rate,
         )
-        beta, banked = (
-            seen["beta_rad"] - self.trimmed["beta_rad"],
-            wrap_angle(seen["roll_rad"] - bank),
-        )
+        beta = seen["beta_rad"] - self.trimmed["beta_rad"]
+        banked = wrap_angle(seen["roll_rad"] - bank)
         return (fast, alpha, beta, *rates, banked, alpha + steep), (banked, steep, beta, fast)
 
 
@@ -185,27 +192,30 @@ def _toward(value: Scalar, target: Scalar, most: Scalar) -> Scalar:
 
 def _plant(aircraft: Aircraft, model: LinearModel, airspeed: Scalar) -> tuple[jax.Array, jax.Array]:
     """A and B of the rigid body, with actuators, engines and schedules settled at once."""
-    mixer = {f"{surface.name}_cmd_rad": surface.mixer for surface in aircraft.surfaces}
-    rows = [
-        [*(mixer[name].get(axis, 0.0) for axis in STICK_AXES), 0.0] for name in model.inputs[1:]
-    ]
-    inputs = model.B @ jnp.array([[0.0, 0.0, 0.0, 1.0], *rows])
-    slow = indices(model.states, RIGID_BODY)
-    fast = indices(model.states, [s for s in model.states if s not in RIGID_BODY + NAVIGATION])
-    both = jnp.hstack([model.A[:, slow], inputs])
-    settled = both[slow] - model.A[np.ix_(slow, fast)] @ jnp.linalg.solve(
-        model.A[np.ix_(fast, fast)], both[fast]
-    )
-    scale = jnp.ones(len(slow)).at[0].set(airspeed)
-    return settled[:, : len(slow)] * scale / scale[:, None], settled[:, len(slow) :] / scale[
-        :, None
-    ]
+
+    def mixed(controls: jax.Array) -> jax.Array:
+        stick = dict(zip(STICK_AXES, controls, strict=False))
+        inputs = as_inputs(aircraft, Mixer.of(aircraft).controls(controls[3], stick))
+        return jnp.array([inputs.get(name, 0.0) for name in model.inputs])
+
+    rigid = indices(model.states, RIGID_BODY)
+    fast = indices(model.states, [s for s in model.states if s not in RIGID_BODY + model.slow])
+    both = jnp.hstack([model.A[:, rigid], model.B @ jax.jacfwd(mixed)(jnp.zeros(4))])
+    # A state that nothing brings back has no settled value: the leak holds it.
+    lags = model.A[np.ix_(fast, fast)]
+    lags -= jnp.diag(_LEAK * ~lags.any(1))
+    settled = both[rigid] - model.A[np.ix_(rigid, fast)] @ jnp.linalg.solve(lags, both[fast])
+    scale = jnp.ones(len(rigid)).at[0].set(airspeed)
+    settled /= scale[:, None]
+    return settled[:, : len(rigid)] * scale, settled[:, len(rigid) :]
 
 
 @jax.jit
 def _gain(aircraft: Aircraft, model: LinearModel, airspeed: Scalar) -> jax.Array:
-    lags = [[s.lag for s in aircraft.surfaces if axis in s.mixer] for axis in STICK_AXES]
-    lags.append([1 / engine.spool[1][0] for engine in aircraft.engines])
+    spools = [(engine.mixer, 1 / engine.spool[1][0]) for engine in aircraft.engines]
+    movers = [(surface.mixer, surface.lag) for surface in aircraft.surfaces] + spools
+    lags = [[lag for mixer, lag in movers if axis in mixer] for axis in STICK_AXES]
+    lags.append([lag for _, lag in spools])
     slowest = jnp.array([jnp.max(jnp.array(each or [1.0])) for each in lags])
     # A loop without its control has no integral; without an engine, pitch holds the airspeed.
     held = np.array([bool(lags[0]), bool(lags[3]), bool(lags[2]), True])
@@ -262,7 +272,7 @@ def make_autopilot(
         )
     ]
     gain = _gain(aircraft, linearize(aircraft, point), seen["airspeed_m_s"])
-    mixer = {surface.name: surface.mixer for surface in aircraft.surfaces if surface.mixer}
+    mixer = Mixer.of(aircraft)
     trimmed = {name: seen[name] for name in _TRIMMED}
     return Autopilot(
         altitude, airspeed, heading, bank_limit, climb_limit, gain, mixer, trimmed, point.controls

@@ -19,7 +19,7 @@ from jaxsim.checks import (
     require_within,
 )
 from jaxsim.flight.rollout import MOST_STEPS
-from jaxsim.model.controls import STICK_AXES, Controls, make_controls
+from jaxsim.model.controls import STICK_AXES, Controls, added_inputs, make_controls
 
 MOST_INPUTS = 1000
 _MOST_HARMONICS = 2000
@@ -40,7 +40,7 @@ class Input(Schema):
         str, one_of("input type", *_KEYS), BeforeValidator(lambda x: str(x).replace("-", ""))
     ]
     time: Annotated[float, Field(ge=0)] = 0.0  # s, its start
-    control: str | None = None  # roll, pitch, yaw, throttle or a surface
+    control: str | None = None  # roll, pitch, yaw, throttle, a surface, an engine or an input
     amplitude: Number | None = None  # a share of full stick or throttle; rad for a surface
     width: Positive = 1.0  # s, of the shortest pulse
     duration: Positive | None = None  # s; to the flight's end if not given
@@ -103,7 +103,7 @@ def _controls(aircraft: Aircraft, spec: Input, time: np.ndarray, dt: float) -> C
     elapsed = time - spec.time + 1e-6 * dt  # so that rounding never delays an edge by a step
     active = (elapsed >= 0) & (elapsed < (spec.duration or math.inf))
     amplitude: Any = spec.amplitude
-    if amplitude is not None:
+    if amplitude is not None and spec.control not in added_inputs(aircraft):
         require_within("amplitude", amplitude, -1, 1, "give a share of full stick, or radians")
 
     if spec.type == "multisine":
@@ -117,11 +117,15 @@ def _controls(aircraft: Aircraft, spec: Input, time: np.ndarray, dt: float) -> C
 
     if spec.control is None or amplitude is None:
         raise InputError(f"a {spec.type} needs a control and an amplitude")
-    require_known("control", spec.control, (*STICK_AXES, "throttle", *aircraft.surface_names))
+    single = dict.fromkeys(added_inputs(aircraft), "inputs")
+    single |= dict.fromkeys(aircraft.part_names.engines, "engines")
+    single |= dict.fromkeys(aircraft.surface_names, "surfaces")
+    pilots = (*STICK_AXES, "throttle")
+    require_known("control", spec.control, (*pilots, *single))
     signal = amplitude * (active * _shape(spec, elapsed))
-    if spec.control in aircraft.surface_names:
-        return Controls(0.0, {spec.control: signal})
-    return make_controls(aircraft, **{spec.control: signal})
+    if spec.control in pilots:
+        return make_controls(aircraft, **{spec.control: signal})
+    return Controls(0.0, {})._replace(**{single[spec.control]: {spec.control: signal}})
 
 
 @checked()
@@ -131,7 +135,8 @@ def make_inputs(
     """The sum of scripted inputs as a time series, for a rollout's `excitation`."""
     require_within("the number of inputs", len(inputs), 0, MOST_INPUTS)
     require_within("steps", steps, 1, MOST_STEPS)
-    time, added = np.arange(steps + 1) * dt, Controls(0.0, {})
+    time = np.arange(steps + 1) * dt
+    added = Controls(0.0, {})
     for number, entry in enumerate(inputs):
         spec = Input.parse(entry, f"inputs[{number}]")
         with located(f"inputs[{number}]"):

@@ -42,8 +42,8 @@ def suspects(subject: Subject, record: Record) -> Suspects:
     for name, kind in zip(aircraft.sections.names, aircraft.sections.kinds, strict=True):
         if kind != "fuselage":
             add(name, f"section_loss.{name}")
-    commanded = np.max(record.drive.commanded, 0)
-    asked = np.abs(record.drive.commanded * record.drive.inputs).max(0) > _LEAST_COMMAND
+    commanded = np.max(record.inputs.commanded, 0)
+    asked = np.abs(record.inputs.commanded * record.inputs.values).max(0) > _LEAST_COMMAND
     unseen = np.min(np.isnan(record.measured[:, len(MOTION) :]), 0)
     for index, name in enumerate(aircraft.surface_names):
         if asked[index]:
@@ -51,8 +51,11 @@ def suspects(subject: Subject, record: Record) -> Suspects:
         if commanded[index]:
             also = (len(parameters) - 1, -1.0) if asked[index] else None
             add(f"{name}.jam", f"jam_position.{name}", also, unseen[index])
-    for engine in aircraft.engines if commanded[-1] else ():
-        add(f"{engine.name}.thrust", f"thrust_factor.{engine.name}")
+    for engine, known_throttle in zip(
+        aircraft.engines, commanded[len(aircraft.surfaces) :], strict=False
+    ):
+        if known_throttle:
+            add(f"{engine.name}.thrust", f"thrust_factor.{engine.name}")
     if not 0 < len(faults) <= MOST_FAULTS:
         raise InputError(
             f"{aircraft.name!r} has {len(faults)} things that can break, and identify takes 1 to "

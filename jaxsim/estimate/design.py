@@ -24,7 +24,7 @@ from jaxsim.estimate.estimator import Estimator, instrument_parameters, make_sub
 from jaxsim.estimate.noise import usual_noise
 from jaxsim.estimate.parameters import Parameter, choose, with_priors
 from jaxsim.estimate.record import make_record
-from jaxsim.flight.commands import Pilot
+from jaxsim.flight.pilots import Pilot
 from jaxsim.flight.rollout import rollout
 from jaxsim.logs.log import make_log
 from jaxsim.model.atmosphere import GRAVITY

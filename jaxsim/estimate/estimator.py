@@ -16,6 +16,7 @@ import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.airframe.instruments import SPECIFIC_FORCE, WRAPPING
 from jaxsim.checks import InputError
 from jaxsim.estimate.guess import first_guess
 from jaxsim.estimate.kalman import Filter
@@ -24,7 +25,6 @@ from jaxsim.estimate.noise import Noise, usual_bias
 from jaxsim.estimate.parameters import Parameter, catalogue
 from jaxsim.estimate.record import Record, output_names, wrapped
 from jaxsim.estimate.regression import Quadratic, Regression
-from jaxsim.flight.channels import SPECIFIC_FORCE, WRAPPING
 from jaxsim.math.vectors import Vec3
 
 Progress = Callable[[float], None]  # told the share of the work that is done
@@ -64,7 +64,7 @@ def make_subject(aircraft: Aircraft, damage: Damage | None = None) -> Subject:
 
 def instrument_parameters(subject: Subject, record: Record) -> list[Parameter]:
     """The sensors' biases, the accelerometer's place, and the commands' delay."""
-    aircraft, known, drive = subject.aircraft, catalogue(subject), record.drive
+    aircraft, known, inputs = subject.aircraft, catalogue(subject), record.inputs
     spreads, has = usual_bias(aircraft), np.isfinite(record.measured).any(0)
     found = [
         Parameter(f"bias.{name}", 0.0, spread=spreads[index], entries=(index,))
@@ -73,20 +73,20 @@ def instrument_parameters(subject: Subject, record: Record) -> list[Parameter]:
     ]
     found += [
         known[f"input_bias.{name}"]._replace(name=f"bias.{name}_rad", spread=spreads[-1])
-        for name, imposed in zip(aircraft.surface_names, np.max(drive.imposed, 0), strict=False)
+        for name, imposed in zip(aircraft.surface_names, np.max(inputs.imposed, 0), strict=False)
         if imposed
     ]
     if has[np.isin(output_names(aircraft), SPECIFIC_FORCE)].any():
         spread = _ARM_SPREAD * float(aircraft.reference.span)
         found += [known[f"accelerometer.{axis}"]._replace(spread=spread) for axis in "xyz"]
-    if drive.commanded[:, :-1].any():
+    if inputs.commanded[:, : len(aircraft.surfaces)].any():
         found.append(known["command_delay"]._replace(spread=_DELAY_SPREAD, low=-0.1, high=0.1))
     return found
 
 
 def lag_parameters(subject: Subject, record: Record) -> list[Parameter]:
     """The actuators' lags, so that one slower than its file says is not taken for damage."""
-    known, moves = catalogue(subject), (record.drive.commanded * record.drive.slopes).any(0)
+    known, moves = catalogue(subject), (record.inputs.commanded * record.inputs.slopes).any(0)
     names = zip(subject.aircraft.surface_names, moves, strict=False)
     lags = [known[f"surfaces.{name}.lag"] for name, moving in names if moving]
     return [lag._replace(spread=_LAG_SPREAD * lag.start) for lag in lags]
@@ -136,11 +136,11 @@ class Estimator:
 
     def exposure(self, onset: float) -> tuple[np.ndarray, np.ndarray]:
         """Whether each node has the damage, and what share of its step has."""
-        time, step = self.record.time, self.record.drive.step
+        time, step = self.record.time, self.record.inputs.step
         return (time >= onset) * 1.0, ((time - onset) / step + 1).clip(0, 1)
 
     def nodes(self, onset: float) -> Node:
-        return Node(self.flight, self.record.drive, *self.exposure(onset))  # type: ignore[arg-type]
+        return Node(self.flight, self.record.inputs, *self.exposure(onset))  # type: ignore[arg-type]
 
     def _derivatives(
         self, onset: float, wanted: np.ndarray, inner: int = 0, spare: int = 0

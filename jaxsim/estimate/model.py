@@ -17,27 +17,31 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
-from jaxsim.estimate.record import Drive, output_names
-from jaxsim.flight.batch import on_host
-from jaxsim.flight.channels import ANGULAR_ACCELERATION, SPECIFIC_FORCE, state_channels
-from jaxsim.flight.integrators import INTEGRATORS, mean_slope
-from jaxsim.flight.state import State
+from jaxsim.backend.tiles import on_host
+from jaxsim.estimate.record import Inputs, output_names
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, clip
-from jaxsim.math.trees import row
+from jaxsim.math.tables import table_leaves
+from jaxsim.math.trees import interpolated, row
 from jaxsim.math.vectors import Vec3
-from jaxsim.model import actuators
+from jaxsim.model.assembly import input_variables, state_variables
+from jaxsim.model.channels import state_channels
+from jaxsim.model.component import Instant
 from jaxsim.model.condition import Condition, condition_of
 from jaxsim.model.controls import Controls
-from jaxsim.model.dynamics import Dynamics, Fetched, Motion, lever_acceleration
+from jaxsim.model.dynamics import Dynamics, Fetched
 from jaxsim.model.environment import Environment
-from jaxsim.model.wind import CALM, Eddies, Turbulence, advance_eddies
+from jaxsim.model.integrators import INTEGRATORS
+from jaxsim.model.motion import Motion
+from jaxsim.model.sensors import at_accelerometer
+from jaxsim.model.step import slope_over
+from jaxsim.model.turbulence import CALM, Turbulence, TurbulenceState, advance_filters
 
 GUST_DRAWS = 6
 _TILE = 256  # nodes a call, on each device
 _BLOCK = 32  # directions a call, at most
-# Of unit strength, so that the eddies carry the strength and the filter can estimate it.
-_AIR = Environment(turbulence=Turbulence((), 0.0, (0.0,) * 9, 1.0), runway=False)
+# Of unit strength, so that its state carries the strength and the filter can estimate it.
+_TURBULENCE = Turbulence((), 0.0, (0.0,) * 9, 1.0)
 
 
 def state_rows(aircraft: Aircraft) -> dict[str, slice]:
@@ -47,36 +51,36 @@ def state_rows(aircraft: Aircraft) -> dict[str, slice]:
         "velocity": 3,
         "attitude": 4,
         "rates": 3,
-        "surfaces": len(aircraft.surfaces),
-        "power": len(aircraft.engines),
-        "lagged_alpha": sum(surface.schedule is not None for surface in aircraft.surfaces),
-        "eddies": len(jax.tree.leaves(CALM)),
+        "components": len(state_variables(aircraft)),
+        "turbulence": len(jax.tree.leaves(CALM)),
     }
     ends = itertools.accumulate(sizes.values())
     return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
 
-def _unpacked(aircraft: Aircraft, values: list[Scalar]) -> tuple[Motion, Eddies]:
+def component_rows(aircraft: Aircraft) -> dict[str, int]:
+    """The row of each state that a component declares."""
+    first = state_rows(aircraft)["components"].start
+    return {each.name: first + index for index, each in enumerate(state_variables(aircraft))}
+
+
+def _unpacked(aircraft: Aircraft, values: list[Scalar]) -> tuple[Motion, TurbulenceState]:
     part = {name: values[rows] for name, rows in state_rows(aircraft).items()}
-    scheduled = [surface.name for surface in aircraft.surfaces if surface.schedule is not None]
     zero = jnp.zeros_like(values[0])
     motion = Motion(
         position=Vec3(zero, zero, -values[0]),
         velocity=Vec3(*part["velocity"]),
         attitude=Quaternion(*part["attitude"]),
         rates=Vec3(*part["rates"]),
-        surfaces=dict(zip(aircraft.surface_names, part["surfaces"], strict=True)),
-        power=tuple(part["power"]),
-        lagged_alpha=dict(zip(scheduled, part["lagged_alpha"], strict=True)),
+        components={name: values[index] for name, index in component_rows(aircraft).items()},
     )
-    return motion, jax.tree.unflatten(jax.tree.structure(CALM), part["eddies"])
+    return motion, jax.tree.unflatten(jax.tree.structure(CALM), part["turbulence"])
 
 
-def _packed(aircraft: Aircraft, motion: Motion, eddies: Eddies) -> list[Scalar]:
+def _packed(aircraft: Aircraft, motion: Motion, filters: TurbulenceState) -> list[Scalar]:
     body = (-motion.position.z, *motion.velocity, *motion.attitude, *motion.rates)
-    surfaces = [motion.surfaces[name] for name in aircraft.surface_names]
-    lags = [motion.lagged_alpha[s.name] for s in aircraft.surfaces if s.schedule is not None]
-    return [*body, *surfaces, *motion.power, *lags, *jax.tree.leaves(eddies)]
+    components = (motion.components[name] for name in component_rows(aircraft))
+    return [*body, *components, *jax.tree.leaves(filters)]
 
 
 class EffectErrors(NamedTuple):
@@ -100,14 +104,9 @@ class Subject(NamedTuple):
 
 class Node(NamedTuple):
     state: list[Scalar]
-    drive: Drive  # each input a list of scalars
+    inputs: Inputs  # each input a list of scalars
     damaged: Scalar  # 1 if the damage is there at the node, else 0
     share: Scalar  # how much of the following step has the damage
-
-
-def _blended(before: Condition, after: Condition, share: Scalar) -> Condition:
-    before, after = (each._replace(possible=None) for each in (before, after))
-    return jax.tree.map(lambda a, b: a + share * (b - a), before, after)
 
 
 def _conditions(subject: Subject) -> tuple[Condition, Condition]:
@@ -132,40 +131,61 @@ def _conditions(subject: Subject) -> tuple[Condition, Condition]:
     return before, after._replace(**changed)
 
 
-def _start(subject: Subject, node: Node) -> tuple[Motion, Eddies]:
-    aircraft, drive = subject.aircraft, node.drive
-    motion, eddies = _unpacked(aircraft, node.state)
-    angles = {
-        name: jnp.where(drive.imposed[i], drive.inputs[i] - subject.input_bias[i], angle)
-        for i, (name, angle) in enumerate(motion.surfaces.items())
-    }
-    return motion._replace(surfaces=angles, attitude=motion.attitude.normalised()), eddies
+def _start(subject: Subject, node: Node) -> tuple[Motion, TurbulenceState]:
+    """The node's state, with the readings that stand in for commands."""
+    motion, filters = _unpacked(subject.aircraft, node.state)
+    states = dict(motion.components)
+    biases = [*subject.input_bias, *[0.0] * len(node.inputs.values)]
+    for i, each in enumerate(input_variables(subject.aircraft)):
+        if each.follower:
+            reading = node.inputs.values[i] - biases[i]
+            states[each.follower] = jnp.where(
+                node.inputs.imposed[i], reading, states[each.follower]
+            )
+    return motion._replace(components=states, attitude=motion.attitude.normalised()), filters
+
+
+def _dynamics(
+    subject: Subject, condition: Condition, node: Node, motion: Motion, filters: TurbulenceState
+) -> Dynamics:
+    warmth = node.inputs.temperature_offset
+    air = Environment(turbulence=_TURBULENCE, temperature_offset=warmth, runway=False)
+    return Dynamics(subject.aircraft, condition, air).starting_at(motion, 0.0, filters)
 
 
 def _fetch(subject: Subject, conditions: tuple[Condition, Condition], node: Node) -> Fetched:
-    motion, eddies = _start(subject, node)
-    dynamics = Dynamics(subject.aircraft, _blended(*conditions, node.damaged), _AIR, eddies)
-    return dynamics.fetch(motion, dynamics.flow(motion, 0.0))
+    motion, filters = _start(subject, node)
+    dynamics = _dynamics(subject, interpolated(node.damaged, *conditions), node, motion, filters)
+    return dynamics.instant(motion, 0.0).fetched
 
 
-def _rates(
-    dynamics: Dynamics, drive: Drive, fetched: Fetched, motion: Motion, since: Scalar
+def _slope(
+    dynamics: Dynamics, node: Node, fetched: Fetched, start: Motion, delay: Scalar
 ) -> Motion:
-    """The state's derivative; `since` is the time into the step, less the commands' delay."""
-    aircraft = dynamics.aircraft
-    wanted = [x + slope * since for x, slope in zip(drive.inputs, drive.slopes, strict=True)]
-    flow, commands = dynamics.flow(motion, 0.0), {}
-    for i, surface in enumerate(aircraft.surfaces):
-        unasked = actuators.command(surface, Controls(0.0, {}), flow, motion.lagged_alpha)
-        commands[surface.name] = jnp.where(drive.commanded[i], wanted[i], unasked)
-    rates = dynamics.derivative(motion, 0.0, Controls(wanted[-1], commands), fetched)
-    surfaces = {
-        name: jnp.where(drive.imposed[i], drive.slopes[i], rates.surfaces[name])
-        for i, name in enumerate(aircraft.surface_names)
+    """The state's mean rate over the node's step, with the log's commands `delay` s late."""
+    inputs = node.inputs
+    declared = list(enumerate(input_variables(dynamics.aircraft)))
+
+    def commands(now: Instant) -> dict[str, Scalar]:
+        found = dynamics.commands(now, Controls(0.0, {}))
+        for i, each in declared:
+            logged = clip(
+                inputs.values[i] + inputs.slopes[i] * (now.time - delay), each.low, each.high
+            )
+            found[each.name] = jnp.where(inputs.commanded[i], logged, found[each.name])
+        return found
+
+    # Without a needed input in the log, its follower stays as it is: the filter finds its level.
+    imposed = {
+        each.follower: (
+            ~inputs.commanded[i] if each.needed else inputs.imposed[i],
+            inputs.slopes[i],
+        )
+        for i, each in declared
+        if each.follower
     }
-    # Without a throttle in the log, power stays as it is, and the filter finds its level.
-    power = tuple(jnp.where(drive.commanded[-1], rate, 0) for rate in rates.power)
-    return rates._replace(surfaces=surfaces, power=power)
+    rk4 = INTEGRATORS["rk4"]
+    return slope_over(dynamics, rk4, (start, 0.0), inputs.step, fetched, commands, imposed)
 
 
 def _step(
@@ -176,32 +196,27 @@ def _step(
     draws: Any,
 ) -> list[Scalar]:
     """The state's change over the step, then the outputs at its start."""
-    aircraft, drive = subject.aircraft, node.drive
-    motion, eddies = _start(subject, node)
-    now = Dynamics(aircraft, _blended(*conditions, node.damaged), _AIR, eddies)
-    seen = state_channels(now, State(0.0, *motion, eddies, 0, False), fetched)
-    spin_up = Vec3(*(seen[name] for name in ANGULAR_ACCELERATION))
-    lever = lever_acceleration(subject.accelerometer, motion.rates, spin_up)
-    seen |= {name: seen[name] + extra for name, extra in zip(SPECIFIC_FORCE, lever, strict=True)}
+    aircraft = subject.aircraft
+    step = node.inputs.step
+    motion, filters = _start(subject, node)
+    now = _dynamics(subject, interpolated(node.damaged, *conditions), node, motion, filters)
+    seen = state_channels(now, motion, 0.0, fetched)
+    seen |= at_accelerometer(seen, subject.accelerometer)
 
-    distance, span = motion.velocity.norm() * drive.step, aircraft.reference.span
-    air: Any = _AIR.turbulence
-    stirred = advance_eddies(air, eddies, draws, -motion.position.z, distance, span)
-    # A simulated flight holds its gusts through each step as it does its commands: both are late.
-    middle = 0.5 - clip(lax.stop_gradient(subject.command_delay) / drive.step, 0.0, 0.5)
-    midway = jax.tree.map(lambda a, b: a + middle * (b - a), eddies, stirred)
-    during = Dynamics(aircraft, _blended(*conditions, node.share), _AIR, midway)
-    slope = mean_slope(
-        INTEGRATORS["rk4"],
-        lambda at, time: _rates(during, drive, fetched, at, time - subject.command_delay),
-        motion,
-        0.0,
-        drive.step,
+    distance = motion.velocity.norm() * step
+    altitude = -motion.position.z
+    onward = advance_filters(
+        _TURBULENCE, filters, draws, altitude, distance, aircraft.reference.span
     )
-    starts = _packed(aircraft, motion, stirred)
+    # A simulated flight holds its gusts through each step as it does its commands: both are late.
+    middle = 0.5 - clip(lax.stop_gradient(subject.command_delay) / step, 0.0, 0.5)
+    midway = interpolated(middle, filters, onward)
+    during = _dynamics(subject, interpolated(node.share, *conditions), node, motion, midway)
+    slope = _slope(during, node, fetched, motion, subject.command_delay)
+    starts = _packed(aircraft, motion, onward)
     slopes = _packed(aircraft, slope, CALM)
     changes = [
-        (start - old) + drive.step * rate
+        (start - old) + step * rate
         for start, old, rate in zip(starts, node.state, slopes, strict=True)
     ]
     return [*changes, *(seen[name] for name in output_names(aircraft))]
@@ -225,18 +240,19 @@ class _Layout(NamedTuple):
 
 def _table(nodes: Node) -> np.ndarray:
     """A row a node, so that a tile goes to its device in one piece."""
-    columns: list[Any] = [nodes.state, *nodes.drive, nodes.damaged, nodes.share]
+    columns: list[Any] = [nodes.state, *nodes.inputs, nodes.damaged, nodes.share]
     return np.column_stack(columns).astype(np.float32)
 
 
 def _as_node(aircraft: Aircraft, columns: jax.Array) -> Node:
     """From the table's columns, along the first axis."""
-    states, inputs = state_rows(aircraft)["eddies"].stop, len(aircraft.surfaces) + 1
+    count = len(input_variables(aircraft))
     rest = iter(columns)
-    state, step = list(itertools.islice(rest, states)), next(rest)
-    given, slopes, *flags = (list(itertools.islice(rest, inputs)) for _ in range(4))
-    drive: list[Any] = [step, given, slopes, *([x > 0 for x in each] for each in flags)]
-    return Node(state, Drive(*drive), *rest)
+    state = list(itertools.islice(rest, state_rows(aircraft)["turbulence"].stop))
+    inputs: list[Any] = [next(rest), next(rest)]
+    given, slopes, *flags = (list(itertools.islice(rest, count)) for _ in range(4))
+    inputs += [given, slopes, *([x > 0 for x in each] for each in flags)]
+    return Node(state, Inputs(*inputs), *rest)
 
 
 def _linearised_tile(
@@ -305,7 +321,7 @@ def _flown(
     return lax.scan(advance, state, (table, restart))
 
 
-def _runs(count: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+def runs(count: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
     """The nodes, `size` at a time, and their indices, with the last node repeated to fill up."""
     for start in range(0, count, size):
         index = np.minimum(np.arange(start, start + size), count - 1)
@@ -316,9 +332,9 @@ class Model:
     """A subject whose numbers are one vector. Tables are left out of it unless `freed`."""
 
     def __init__(self, subject: Subject, freed: Collection[int] = ()) -> None:
-        paths, structure = jax.tree.flatten_with_path(subject)
-        leaves = [np.asarray(leaf, float) for _, leaf in paths]
-        tables = {i for i, (path, _) in enumerate(paths) if "blocks" in jax.tree_util.keystr(path)}
+        leaves, structure = jax.tree.flatten(subject)
+        leaves = [np.asarray(leaf, float) for leaf in leaves]
+        tables = table_leaves(subject)
         fixed = tables - set(freed)
         shapes = tuple(None if i in fixed else leaf.shape for i, leaf in enumerate(leaves))
         self._layout = _Layout(structure, shapes, fixed != tables)
@@ -346,7 +362,7 @@ class Model:
         blocks = padded.reshape(-1, _BLOCK, padded.shape[1]).astype(np.float32)
         counts = (len(directions) - _BLOCK * np.arange(len(blocks))).clip(0, _BLOCK)
         shared = (numbers.astype(np.float32), self._fixed)
-        for span, index in _runs(len(table), devices * _TILE):
+        for span, index in runs(len(table), devices * _TILE):
             tiles = np.ascontiguousarray(table[index].T)
             with jax.enable_x64(False):
                 results = [
@@ -362,7 +378,7 @@ class Model:
         table, outputs = _table(nodes), []
         with jax.enable_x64(False):
             state = jnp.asarray(nodes.state[0])
-            for _, index in _runs(len(table), _TILE):
+            for _, index in runs(len(table), _TILE):
                 inputs = (table[index], restart[index], state)
                 state, flown = _flown(self._layout, numbers, self._fixed, *inputs)
                 outputs.append(np.asarray(flown, float))

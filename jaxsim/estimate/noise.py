@@ -3,31 +3,31 @@
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.instruments import WRAPPING, instruments
 from jaxsim.estimate.guess import start_spread
 from jaxsim.estimate.kalman import Scores
-from jaxsim.estimate.model import state_rows
+from jaxsim.estimate.model import component_rows, state_rows
 from jaxsim.estimate.record import MOTION, Record, output_names
-from jaxsim.flight.channels import WRAPPING
-from jaxsim.flight.sensors import typical_noise
+from jaxsim.model.actuators import Actuator
+from jaxsim.model.assembly import state_variables
 
 # Per channel of `MOTION`, then for any surface.
 _USUAL_BIAS = (0.0, 1.0, 0.01, 0.01, 0.01, 0.01, 0.0, *(0.005,) * 3, *(0.1,) * 3, 0.01)
 _LEAST_NOISE = 0.1  # of the usual: below it, the model's own rounding would pass for a signal
 
 # Random walks of the state, in its unit per √s: the level to start from, and the least.
-_WANDER = {
+_PROCESS_NOISE = {
     "altitude": (0.3, 0.02),
     "velocity": (0.1, 0.003),
     "attitude": (3e-4, 2e-5),
     "rates": (0.02, 3e-4),
-    "surfaces": (0.01, 2e-4),
-    "power": (0.003, 3e-4),
 }
 _TURBULENCE = (0.5, 0.005)  # m/s, likewise
 
 
 def usual_noise(aircraft: Aircraft) -> np.ndarray:
-    typical = typical_noise(aircraft)
+    kinds = instruments(aircraft.surface_names).values()
+    typical = {name: kind.typical_noise for kind in kinds for name in kind.channels}
     return np.array([typical[name] for name in output_names(aircraft)])
 
 
@@ -51,32 +51,35 @@ class Noise:
 
     def __init__(self, aircraft: Aircraft, record: Record) -> None:
         self._rows, self._record = state_rows(aircraft), record
-        wander = np.zeros((self._rows["eddies"].stop, 2))
-        for name, levels in _WANDER.items():
-            wander[self._rows[name]] = levels
+        process = np.zeros((self._rows["turbulence"].stop, 2))
+        for name, levels in _PROCESS_NOISE.items():
+            process[self._rows[name]] = levels
+        rows = component_rows(aircraft)
+        for each in state_variables(aircraft):
+            process[rows[each.name]] = each.process_noise
         readings = np.column_stack([roughness(aircraft, record), usual_noise(aircraft)])
         readings[:, 1] *= _LEAST_NOISE
-        self.variances, self._least = np.vstack([readings, wander, _TURBULENCE]).T ** 2
+        self.variances, self._least = np.vstack([readings, process, _TURBULENCE]).T ** 2
         self._outputs, self._start = len(readings), start_spread(aircraft, record) ** 2
         self._last = record.last
         self._pace, self._previous = np.ones_like(self._least), np.zeros_like(self._least)
 
         # A command that bends between two samples is not known there.
-        drive = record.drive
-        bend = np.abs(np.diff(drive.slopes, axis=0, prepend=0, append=0))
-        unknown = np.minimum(bend[1:], bend[:-1]) * drive.step[:, None] * drive.commanded
+        inputs = record.inputs
+        bend = np.abs(np.diff(inputs.slopes, axis=0, prepend=0, append=0))
+        unknown = np.minimum(bend[1:], bend[:-1]) * inputs.step[:, None] * inputs.commanded
         lags = np.array([float(surface.lag) for surface in aircraft.surfaces])
-        self._unsampled = np.zeros((len(drive.step), len(wander)))
-        self._unsampled[:, self._rows["surfaces"]] = (
-            0.3 * unknown[:, :-1] * drive.step[:, None] / lags
-        ) ** 2
+        self._unsampled = np.zeros((len(inputs.step), len(process)))
+        angles = [rows[Actuator(surface).angle] for surface in aircraft.surfaces]
+        missed = 0.3 * unknown[:, : len(lags)] * inputs.step[:, None] / lags
+        self._unsampled[:, angles] = missed**2
 
     @property
     def readings(self) -> np.ndarray:
         return self.variances[: self._outputs]
 
     @property
-    def wander(self) -> np.ndarray:
+    def process(self) -> np.ndarray:
         return self.variances[self._outputs : -1]
 
     @property
@@ -88,7 +91,7 @@ class Noise:
         """No turbulence, and no sensor better than a usual one."""
         usual = self._least[: self._outputs] / _LEAST_NOISE**2
         self.variances = np.concatenate(
-            [np.maximum(self.readings, usual), self.wander, self._least[-1:]]
+            [np.maximum(self.readings, usual), self.process, self._least[-1:]]
         )
 
     def assume_still_air(self, readings: np.ndarray) -> None:
@@ -97,16 +100,16 @@ class Noise:
 
     def process_covariance(self, gusts: np.ndarray) -> np.ndarray:
         """Of each step. `gusts` is (nodes, states, draws): what the air's draws do to it."""
-        diagonal = self.wander * self._record.drive.step[:, None] + self._unsampled
+        diagonal = self.process * self._record.inputs.step[:, None] + self._unsampled
         diagonal[self._last] = self._start
-        diagonal[self._last, self._rows["eddies"]] = self.variances[-1]
+        diagonal[self._last, self._rows["turbulence"]] = self.variances[-1]
         covariance = (gusts * self.variances[-1]) @ gusts.mT
         np.einsum("kii->ki", covariance)[:] += diagonal
         return covariance
 
     def update(self, scores: Scores) -> float:
         """Scale each variance by seen over expected. Returns how far from settled they were."""
-        step = self._record.drive.step * ~self._last
+        step = self._record.inputs.step * ~self._last
         seen, expected = np.column_stack([scores.readings, step @ scores.states, scores.shaped])
         # The degrees of freedom that a noise takes up. With next to none, the log cannot size it.
         freedom = expected * self.variances

@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxsim.airframe.damage import part_labels
+from jaxsim.airframe.variables import declaration
 from jaxsim.checks import InputError, Schema, located, require_known
 from jaxsim.estimate.model import Subject
+from jaxsim.math.tables import table_leaves
 
 MOST_PARAMETERS = 200
 _DEFAULT_SPREAD = 3.0  # times a parameter's size: it only reins in what a log cannot show
 _INERTIA = {"xx": (0,), "yy": (4,), "zz": (8,), "xy": (1, 3), "xz": (2, 6), "yz": (5, 7)}
-_POSITIVE = ("mass", "lag", "rate_limit", "area", "chord", "span", "xx", "yy", "zz", "lift_slope")
-_FRACTIONS = ("section_loss", "efficiency", "thrust_factor", "hard_failure", "held")
 _SHORTER = {
     r"^aircraft\.": "",
+    r"^components\.": "",
     r"^aerodynamics\.gains\.": "",
     r"^aerodynamics\.airfoils\.": "sections.",
 }
@@ -70,16 +72,9 @@ def _entries(subject: Subject, name: str, shape: tuple[int, ...]) -> dict[str, t
     aircraft, (kind, _, field) = subject.aircraft, name.partition(".")
     if name == "inertia":
         return {f"inertia.{axes}": entries for axes, entries in _INERTIA.items()}
-    labels = {
-        "damage.section_loss": aircraft.sections.names,
-        **dict.fromkeys(
-            ("damage.efficiency", "damage.jam_position", "damage.held", "input_bias"),
-            aircraft.surface_names,
-        ),
-        **dict.fromkeys(
-            ("damage.thrust_factor", "damage.hard_failure"), tuple(e.name for e in aircraft.engines)
-        ),
-    }
+    labels = {"input_bias": aircraft.surface_names}
+    if kind == "damage" and (parts := part_labels(aircraft.part_names, field)):
+        labels[name] = parts
 
     def label(index: tuple[int, ...]) -> str:
         if name in labels:
@@ -91,33 +86,30 @@ def _entries(subject: Subject, name: str, shape: tuple[int, ...]) -> dict[str, t
     return {label(index): (flat,) for flat, index in enumerate(np.ndindex(shape))}
 
 
-def _bounds(subject: Subject, name: str, value: float) -> tuple[float, float]:
-    words = name.split(".")
-    if words[0] == "effect_errors":
-        return -math.inf, math.inf
-    if words[0] == "damage" and words[1] in _FRACTIONS:
-        return 0.0, 1.0
-    if words[:2] == ["damage", "jam_position"]:
-        surface = subject.aircraft.surfaces[subject.aircraft.surface_names.index(words[2])]
+def _bounds(subject: Subject, path: Any, entries: tuple[int, ...], value: float) -> Any:
+    """As the fields declare them."""
+    name = _leaf_name(subject, path)
+    if name == "damage.jam_position":
+        surface = subject.aircraft.surfaces[entries[0]]
         return float(surface.low), float(surface.high)
-    if words[-1] == "lag":  # the steps are sized for the lag as given
-        return value / 3, math.inf
-    if words[-1] in _POSITIVE:
-        return value / 10, math.inf
-    return (0.0 if words[-1] in ("cd0", "induced_drag") else -math.inf), math.inf
+    is_product_of_inertia = len(entries) > 1
+    if is_product_of_inertia or name.startswith("effect_errors"):
+        return -math.inf, math.inf
+    return declaration(subject, path).bounds(value)
 
 
 def catalogue(subject: Subject, tables: bool = False) -> dict[str, Parameter]:
     """Every number of the subject by name; the many in its tables only if asked for."""
     found = {}
+    hidden = set() if tables else table_leaves(subject)
     for leaf, (path, array) in enumerate(jax.tree.leaves_with_path(subject)):
         name, values = _leaf_name(subject, path), np.asarray(array, float)
-        if ".blocks." in name and not tables:
+        if leaf in hidden:
             continue
         for label, entries in _entries(subject, name, values.shape).items():
             sign = -1.0 if len(entries) > 1 else 1.0  # the tensor holds a product's negative
             value = sign * float(values.flat[entries[0]]) + 0.0
-            low, high = _bounds(subject, label, value)
+            low, high = _bounds(subject, path, entries, value)
             found[label] = Parameter(label, value, low, high, math.inf, leaf, entries, sign, value)
     return found
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsim.airframe.instruments import WRAPPING
 from jaxsim.estimate.estimator import Estimator
 from jaxsim.estimate.record import Record, wrapped
-from jaxsim.flight.channels import WRAPPING
 
 _LEAD_IN = 1.0  # s of readings from which a stretch's first state is found
 _PASSES = 4

@@ -6,33 +6,34 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.instruments import EULER, RATES, SPECIFIC_FORCE
 from jaxsim.checks import InputError, located
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE
 from jaxsim.logs.log import Log
+from jaxsim.model.assembly import input_variables, powerplants
 
 MOST_NODES = 31_000  # ten minutes at 50 Hz
-EULER = ("roll_rad", "pitch_rad", "yaw_rad")
 MOTION = ("altitude_m", "airspeed_m_s", "alpha_rad", "beta_rad", *EULER, *RATES, *SPECIFIC_FORCE)
 
 _LONGEST_STEP = 0.05  # s
 _LONGEST_GAP = 0.25  # s: the inputs in a longer one are unknown, so the state starts afresh
 
 
-class Drive(NamedTuple):
-    """What takes the model from each node to the next. Inputs are the surfaces, then throttle."""
+class Inputs(NamedTuple):
+    """What takes the model from each node to the next, in the order of `input_variables`."""
 
     step: np.ndarray  # (nodes,) s
-    inputs: np.ndarray  # (nodes, inputs) rad, and 0 to 1; 0 where not given
+    temperature_offset: np.ndarray  # (nodes,) K above the standard day's
+    values: np.ndarray  # (nodes, inputs) each in its unit; 0 where not given
     slopes: np.ndarray  # (nodes, inputs) per s
-    commanded: np.ndarray  # (nodes, inputs) whether the input is a command
-    imposed: np.ndarray  # (nodes, inputs) whether it is the surface's measured angle instead
+    commanded: np.ndarray  # (nodes, inputs) whether the value is a command
+    imposed: np.ndarray  # (nodes, inputs) whether it is its follower's reading instead
 
 
 class Record(NamedTuple):
     time: np.ndarray  # (nodes,) s, on each log's own clock
     first: np.ndarray  # (nodes,) whether the state starts afresh here
     measured: np.ndarray  # (nodes, outputs), NaN where there is no reading
-    drive: Drive
+    inputs: Inputs
 
     @property
     def last(self) -> np.ndarray:
@@ -93,14 +94,19 @@ def _record_of(aircraft: Aircraft, log: Log) -> Record:
     lags = [float(s.lag) for s in aircraft.surfaces if f"{s.name}_cmd_rad" in log or s.schedule]
     time, first, samples = _nodes(log["time_s"], min([_LONGEST_STEP, *(0.6 * x for x in lags)]))
 
-    names = [(f"{name}_cmd_rad", f"{name}_rad") for name in aircraft.surface_names]
-    names.append(("throttle", "throttle"))
-    given = [next((name for name in pair if name in log), None) for pair in names]
-    commanded = np.array([command in log for command, _ in names])
-    imposed = np.array([name is not None for name in given]) & ~commanded
-    inputs = np.column_stack(
-        [filled(time, log["time_s"], log[name]) if name else 0 * time for name in given]
-    )
+    declared = input_variables(aircraft)
+    shared = {plant.throttle: "throttle" for plant in powerplants(aircraft)}
+    commands = [x.name if x.name in log else shared.get(x.name, x.name) for x in declared]
+    commanded = np.array([name in log for name in commands], bool)
+    given = [
+        next((name for name in (command, each.follower) if name in log), None)
+        for command, each in zip(commands, declared, strict=True)
+    ]
+    imposed = np.array([name is not None for name in given], bool) & ~commanded
+    inputs = np.zeros((len(time), len(declared)))
+    for column, name in enumerate(given):
+        if name is not None:
+            inputs[:, column] = filled(time, log["time_s"], log[name])
     last = np.append(first[1:], True)
     step = np.where(last, 0.01, np.diff(time, append=0))
     slopes = np.diff(inputs, axis=0, append=0) / step[:, None] * ~last[:, None]
@@ -110,8 +116,7 @@ def _record_of(aircraft: Aircraft, log: Log) -> Record:
         if name in log and name not in given:
             measured[samples, column] = log[name]
     flags = (np.broadcast_to(each, inputs.shape) for each in (commanded, imposed))
-    drive = Drive(step, inputs, slopes, *flags)
-    return Record(time, first, measured, drive)
+    return Record(time, first, measured, Inputs(step, 0 * time, inputs, slopes, *flags))
 
 
 def make_record(aircraft: Aircraft, logs: Sequence[Log]) -> Record:
@@ -124,7 +129,7 @@ def make_record(aircraft: Aircraft, logs: Sequence[Log]) -> Record:
             f"{logs[0].name}: this takes {nodes} steps, and the limit is {MOST_NODES} (ten "
             "minutes at 50 Hz): use the part that matters (--start and --end, or Log.between)"
         )
-    *columns, drives = zip(*records, strict=True)
-    drive = Drive(*map(np.concatenate, zip(*drives, strict=True)))
+    *columns, parts = zip(*records, strict=True)
+    inputs = Inputs(*map(np.concatenate, zip(*parts, strict=True)))
     time, first, measured = map(np.concatenate, columns)
-    return Record(time, first, measured, drive)
+    return Record(time, first, measured, inputs)

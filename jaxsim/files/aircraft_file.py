@@ -11,9 +11,7 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import (
     DAMAGE_MODELS,
-    Afterburner,
     Aircraft,
-    Engine,
     Schedule,
     Sections,
     Surface,
@@ -22,16 +20,14 @@ from jaxsim.airframe.aircraft import (
 from jaxsim.airframe.mass import fuselage_of, inertia_fault
 from jaxsim.checks import InputError, in_lower_case, located, printable, require_known
 from jaxsim.files import aircraft_sections
-from jaxsim.files.aircraft_format import AircraftFile, EngineEntry, SurfaceEntry
+from jaxsim.files.aircraft_engines import engine_of
+from jaxsim.files.aircraft_format import AircraftFile, SurfaceEntry
 from jaxsim.files.aircraft_terms import (
     read_tables,
-    require_axes,
-    require_room,
     term_aerodynamics,
     valid_range,
 )
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
-from jaxsim.math.tables import Table, Tables, shared_grid
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.aerodynamics.terms import FLOW_VARIABLES, RATE_VARIABLES
 from jaxsim.model.atmosphere import GRAVITY
@@ -85,13 +81,12 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
         valid_range=valid_range(file, getattr(aerodynamics, "tables", None)),
         sections=sections,
         surfaces=surfaces,
-        engines=tuple(_engine(name, entry, tables) for name, entry in file.engines.items()),
+        engines=tuple(engine_of(name, entry, tables) for name, entry in file.engines.items()),
         wheels=_wheels(file),
-        extremities=_extremities(sections) if file.wheels else (),
         aerodynamics=aerodynamics,
     )
     _require_possible_body(aircraft)
-    return jax.device_put(jax.tree.map(lambda leaf: np.asarray(leaf, float), aircraft))
+    return jax.device_put(jax.tree.map(lambda leaf: np.asarray(leaf, float), aircraft.ranked()))
 
 
 def _require_possible_body(aircraft: Aircraft) -> None:
@@ -134,34 +129,6 @@ def _surface(name: str, entry: SurfaceEntry, sections: Sections) -> Surface:
     return Surface(name, entry.sections, low, high, rate_limit, entry.lag, mixer, schedule)
 
 
-def _columns(points: Mapping[float, Any]) -> Any:
-    return tuple(zip(*sorted(points.items()), strict=True))
-
-
-def _engine(name: str, entry: EngineEntry, tables: Mapping[str, Table]) -> Engine:
-    powers, levels = _columns(entry.thrust)
-    with located(f"engines.{name}.thrust"):
-        for level in levels:
-            if isinstance(level, str):
-                require_known("table", level, tables)
-                require_axes(tables[level], ("altitude", "mach", "airspeed"))
-    layers = [tables[x] if isinstance(x, str) else Table({}, np.array(x)) for x in levels]
-    require_room([layers] * len(layers))
-    grid = shared_grid(layers)
-    knots = {"power": np.array(powers)} | {axis: np.array(each) for axis, each in grid.items()}
-    thrust = Table(knots, np.stack([layer.resampled(grid) for layer in layers]))
-    return Engine(
-        name=name,
-        position=Vec3(*entry.position),
-        direction=Vec3(*entry.direction) * (1 / math.hypot(*entry.direction)),
-        rotor_momentum=entry.rotor_momentum,
-        thrust=Tables.pack({"thrust": thrust}),
-        gearing=_columns(entry.gearing),
-        spool=_columns(entry.spool_rate),
-        afterburner=Afterburner(**entry.afterburner.model_dump()) if entry.afterburner else None,
-    )
-
-
 def _wheels(file: AircraftFile) -> tuple[Wheel, ...]:
     if not file.wheels:
         return ()
@@ -174,9 +141,3 @@ def _wheels(file: AircraftFile) -> tuple[Wheel, ...]:
         given = {"position": Vec3(*wheel.position), "stiffness": wheel.stiffness or resting}
         wheels.append(Wheel(**dict(wheel.model_dump(), **given)))
     return tuple(wheels)
-
-
-def _extremities(sections: Sections) -> tuple[Vec3, ...]:
-    points = np.asarray(sections.aero_centre)
-    outermost = {*points.argmin(0).tolist(), *points.argmax(0).tolist()}
-    return tuple(Vec3(*points[index]) for index in sorted(outermost) if points[index].any())

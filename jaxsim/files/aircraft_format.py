@@ -141,12 +141,15 @@ class ScheduleEntry(Schema):
     lag: Positive = 0.1
 
 
+Mixer = dict[Annotated[str, one_of("axis", "roll", "pitch", "yaw")], Gain]
+
+
 class SurfaceEntry(Schema):
     travel_deg: Annotated[Range, BeforeValidator(_both_ways)]
     rate_deg_s: Positive = 60
     lag: Positive = 0.05
     sections: tuple[str, ...] = ()
-    mixer: dict[Annotated[str, one_of("axis", "roll", "pitch", "yaw")], Gain] = Field(default={})
+    mixer: Mixer = Field(default={})
     flap: bool = False
     schedule: ScheduleEntry | None = None
 
@@ -158,10 +161,37 @@ class AfterburnerEntry(Schema):
     spool_rate: Positive
 
 
+class PropellerEntry(Schema):
+    diameter: Annotated[Positive, Field(le=20)]
+    power: Positive | None = None
+    efficiency: Annotated[Share, Field(gt=0)] = 0.7
+    rpm: Positive | None = None
+    turns: Annotated[
+        str, one_of("turns", "clockwise", "anticlockwise", "counterclockwise", "both")
+    ] = "clockwise"
+    dead_drag: Annotated[Size, Field(le=2)] = 0.08
+
+
+def _thrust_levels(thrust: Any) -> Any:
+    """A number is the thrust at full power."""
+    levels = thrust if isinstance(thrust, dict) else {0: 0, 1: thrust}
+    if "axes" in map(str.lower, map(str, levels)) or any(
+        isinstance(x, dict) for x in levels.values()
+    ):
+        raise InputError(
+            "a table cannot stand here: put it under `tables`, and give its name, as in "
+            "thrust: {0: 0, 1: full_thrust}"
+        )
+    return levels
+
+
 class EngineEntry(Schema):
-    thrust: Annotated[
-        dict[Share, Real | str], _unless(dict, lambda full: {0: 0, 1: full}), Field(min_length=2)
-    ]
+    thrust: (
+        Annotated[dict[Share, Real | str], BeforeValidator(_thrust_levels), Field(min_length=2)]
+        | None
+    ) = None
+    propeller: PropellerEntry | None = None
+    mixer: Mixer = Field(default={})
     position: Point = ORIGIN
     direction: Direction = (1, 0, 0)
     gearing: Annotated[dict[Share, Share], Field(min_length=2, max_length=MOST_KNOTS)] = Field(

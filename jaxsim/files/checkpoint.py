@@ -23,7 +23,7 @@ def run_mark(task: Task, recipe: Recipe) -> np.ndarray:
     words = (recipe, dataclasses.astuple(task.cockpit), task.steps, task.substeps, names)
     digest = hashlib.sha256(repr(words).encode())
     air = task.air.turbulence and task.air.turbulence[1:]
-    numbers = (task.aircraft, air, task.turbulent_share, task.noise, task.lost_cost)
+    numbers = (task.aircraft, air, task.turbulent_share, task.sensors, task.lost_cost)
     for leaf in jax.tree.leaves(numbers):
         digest.update(np.asarray(leaf, np.float32).tobytes())
     return np.frombuffer(digest.digest(), np.uint8)

@@ -18,7 +18,8 @@ from jaxsim.files.reading import GEOMETRY, as_path, read_data
 from jaxsim.files.writing import draft_of
 from jaxsim.learning.cockpit import Cockpit
 from jaxsim.learning.policy import Likeness, Network, Policy
-from jaxsim.learning.recover import BASES, Base
+from jaxsim.learning.recover import BASES
+from jaxsim.learning.starts import Base
 
 FORMAT = 1
 RECOVERY = GEOMETRY / "policies" / "recovery.json"
@@ -50,6 +51,9 @@ class PolicyFile(Schema):
     altitudes: tuple[Size, Size]
     interval: Positive
     damage_observable: bool
+    engines: tuple[str, ...] = ()
+    inputs: dict[str, Positive] = Field(default={})
+    states: dict[str, Positive] = Field(default={})
     observations: tuple[str, ...]
     encoder: LayerEntry
     recurrent: LayerEntry
@@ -61,12 +65,13 @@ def policy_path(source: str | os.PathLike[str], beside: Path = Path()) -> Path:
     return RECOVERY if shipped else beside / as_path("a policy", source)
 
 
-def _network(file: PolicyFile) -> Network:
-    sizes = (len(file.observations), len(file.surfaces) + 1, len(file.encoder.bias))
+def _network(file: PolicyFile, cockpit: Cockpit) -> Network:
+    sizes = (len(file.observations), len(cockpit.action_names), len(file.encoder.bias))
     network = eqx.filter_eval_shape(Network, *sizes, jax.random.key(0))
     arrays = []
     for name in _LAYERS:
-        (rows, columns), given = getattr(network, name).weight.shape, getattr(file, name)
+        rows, columns = getattr(network, name).weight.shape
+        given = getattr(file, name)
         if [len(row) for row in given.weight] != [columns] * rows or len(given.bias) != rows:
             raise InputError(
                 f"{name}: needs {rows} rows of {columns} weights, and {rows} biases: "
@@ -97,9 +102,14 @@ def load_policy(source: str | os.PathLike[str], *, base: Base | None = None) -> 
             file.altitudes,
             file.interval,
             file.damage_observable,
+            file.engines,
+            tuple(file.inputs.items()),
+            tuple(file.states.items()),
         )
-        likeness, corrected = Likeness(**file.aircraft.model_dump()), base or BASES[file.base]
-        return Policy(_network(file), cockpit, file.observations, corrected, likeness, file.origin)
+        likeness = Likeness(**file.aircraft.model_dump())
+        corrected = base or BASES[file.base]
+        network = _network(file, cockpit)
+        return Policy(network, cockpit, file.observations, corrected, likeness, file.origin)
 
 
 def load_pilot(aircraft: Aircraft, name: str, beside: Path = Path()) -> str | Policy:
@@ -126,7 +136,13 @@ def _numbers(array: Any) -> Any:
 
 
 def write_policy(path: Path, policy: Policy) -> None:
-    cockpit, layers = policy.cockpit, {name: getattr(policy.network, name) for name in _LAYERS}
+    cockpit = policy.cockpit
+    layers = {name: getattr(policy.network, name) for name in _LAYERS}
+    parts = {
+        "engines": cockpit.engines,
+        "inputs": dict(cockpit.inputs),
+        "states": dict(cockpit.states),
+    }
     content = {
         "format": FORMAT,
         "origin": policy.origin,
@@ -137,6 +153,7 @@ def write_policy(path: Path, policy: Policy) -> None:
         "altitudes": cockpit.altitudes,
         "interval": cockpit.interval,
         "damage_observable": cockpit.damage_observable,
+        **{key: value for key, value in parts.items() if value},
         "observations": policy.observations,
     } | {
         name: {"weight": _numbers(layer.weight), "bias": _numbers(layer.bias)}

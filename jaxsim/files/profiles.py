@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import pydantic
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.airframe.describe import FAILURE_MODES, make_events
+from jaxsim.airframe.describe import make_events
 from jaxsim.airframe.events import Events
 from jaxsim.arguments import checked
 from jaxsim.checks import Angle, Fraction, Numbers, Schema, in_lower_case, located, one_of
@@ -44,7 +44,9 @@ class _Failure(Schema):
     """There a failure has both numbers, and its mode picks the one that counts."""
 
     surface: str
-    mode: Annotated[str, one_of("mode", *FAILURE_MODES)] = "healthy"
+    mode: Annotated[
+        str, one_of("mode", "healthy", "efficiency_loss", "jam", "lost", "free_floating")
+    ] = "healthy"
     efficiency: Fraction = 1.0
     jam_position_rad: Angle = 0.0
 

@@ -24,14 +24,15 @@ from jaxsim.files.aircraft_format import Positive, Real, Share, Size, readable_f
 from jaxsim.files.policy_file import load_pilot, policy_path
 from jaxsim.files.profiles import read_profile
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
-from jaxsim.flight.integrators import INTEGRATORS
+from jaxsim.flight.recorder import measure
 from jaxsim.flight.result import Flight
 from jaxsim.flight.rollout import MOST_STEPS, require_stable_step, rollout
-from jaxsim.flight.sensors import Sensors, measure
-from jaxsim.flight.state import State, make_state, require_flight_point
 from jaxsim.learning.policy import Policy
 from jaxsim.model.controls import Controls, make_controls
 from jaxsim.model.environment import Environment, make_environment
+from jaxsim.model.integrators import INTEGRATORS
+from jaxsim.model.sensor_settings import SensorSettings
+from jaxsim.model.state import State, make_state, require_flight_point
 
 PRESETS = GEOMETRY / "scenarios"
 _LEAST_ROOM = 8192  # steps
@@ -57,6 +58,7 @@ class TargetEntry(Schema):
 
 class WindEntry(Schema):
     steady: tuple[Real, Real, Real] | None = None
+    profile: dict[Any, Any] | None = None
     gusts: list[Any] = Field(default=[])
     turbulence: Any = None
 
@@ -81,6 +83,8 @@ class ScenarioFile(Schema):
     excitation: Annotated[list[Any], BeforeValidator(_as_inputs)] = Field(default=[])
     wind: WindEntry = Field(default_factory=WindEntry)
     density: Size | None = None
+    temperature_offset: Real | None = None
+    control_rate: Positive | None = None
     sensors: dict[str, Any] = Field(default={})
     damage_model: Annotated[str, one_of("damage_model", *DAMAGE_MODELS)] = "default"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -103,8 +107,10 @@ class Scenario:
 
     def start(self) -> tuple[State, Any]:
         """The first state, and the controls or pilot."""
-        start, aircraft = self.settings.start, self.aircraft
-        heading, throttle = math.radians(start.heading_deg), start.throttle or 0.0
+        start = self.settings.start
+        aircraft = self.aircraft
+        heading = math.radians(start.heading_deg)
+        throttle = start.throttle or 0.0
         if start.on_ground:
             speed = start.airspeed or 0.0
             state = park(aircraft, speed=speed, heading=heading, environment=self.environment)
@@ -147,6 +153,7 @@ class Scenario:
             lambda x: np.pad(x, (0, room - self.steps), "edge") if np.ndim(x) else x,
             self.excitation,
         )
+        in_loop = SensorSettings.parse(self.settings.sensors).in_loop
         flight = rollout(
             self.aircraft,
             *self.start(),
@@ -156,6 +163,9 @@ class Scenario:
             events=self.events,
             environment=self.environment,
             excitation=excitation,
+            sensors=self.settings.sensors if in_loop else None,
+            key=self._sensor_key if in_loop else None,
+            control_rate=self.settings.control_rate,
             integrator=self.settings.integrator,
             save_every=self.settings.save_every,
         )
@@ -165,9 +175,11 @@ class Scenario:
 
     def log(self, flight: Flight) -> dict[str, jax.Array]:
         """What the scenario's sensors record of the flight."""
-        return measure(
-            self.aircraft, flight, jax.random.key(~self.settings.seed), self.settings.sensors
-        )
+        return measure(self.aircraft, flight, self._sensor_key, self.settings.sensors)
+
+    @property
+    def _sensor_key(self) -> jax.Array:
+        return jax.random.key(~self.settings.seed)
 
 
 def _targets(file: ScenarioFile) -> dict[str, Steps]:
@@ -212,6 +224,18 @@ def _pilot(file: ScenarioFile, aircraft: Aircraft, folder: Path) -> str | Policy
     return pilot
 
 
+def _require_cockpit(file: ScenarioFile, aircraft: Aircraft, pilot: str | Policy) -> None:
+    sensors = SensorSettings.parse(file.sensors, "sensors")
+    sensors.require_fit(aircraft, file.dt * file.save_every)
+    if pilot == "hands_off" and (sensors.in_loop or file.control_rate):
+        key = "sensors.in_loop" if sensors.in_loop else "control_rate"
+        raise InputError(f"{key}: it is for a pilot, and there is none: add pilot: autopilot")
+    if file.control_rate is not None:
+        if isinstance(pilot, Policy):
+            raise InputError("control_rate: a policy acts at the rate that it was trained at")
+        require_within("control_rate", file.control_rate, 1e-3, 1.0001 / file.dt, "use Hz")
+
+
 def _build(file: ScenarioFile, path: Path) -> Scenario:
     with located("aircraft"):
         aircraft_path = find_file("aircraft", file.aircraft, GEOMETRY, path.parent)
@@ -232,20 +256,24 @@ def _build(file: ScenarioFile, path: Path) -> Scenario:
     )
     steps = math.ceil(file.duration / file.dt - 1e-6)
 
-    sources, events = [path, *files_of(aircraft_path)], [] if file.events is None else file.events
+    sources = [path, *files_of(aircraft_path)]
+    events = [] if file.events is None else file.events
     if isinstance(pilot, Policy):
         sources.append(policy_path(file.pilot, path.parent))
     if isinstance(events, str):
         sources.append(path.parent / events)
         events = read_profile(sources[-1])
+    air: dict[str, Any] = {"density": file.density, "temperature_offset": file.temperature_offset}
+    make_environment(**air)  # so that a refusal of these is not put under `wind`
     with located("wind"):
         key = None if file.wind.turbulence is None else jax.random.key(file.seed)
         environment = make_environment(
             wind=file.wind.steady,
+            wind_profile=file.wind.profile,
             gusts=file.wind.gusts,
             turbulence=file.wind.turbulence,
             key=key,
-            density=file.density,
+            **air,
         )
     with located("excitation"):
         excitation = (
@@ -253,9 +281,7 @@ def _build(file: ScenarioFile, path: Path) -> Scenario:
             if file.excitation
             else None
         )
-    sensors = Sensors.parse(file.sensors, "sensors")
-    sensors.channels(aircraft)
-    sensors.log_rate(file.dt * file.save_every)
+    _require_cockpit(file, aircraft, pilot)
     return Scenario(
         path.stem,
         file,

@@ -15,21 +15,23 @@ from jax import lax
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.events import Events
-from jaxsim.backend.fusion import once, one_kernel
+from jaxsim.backend.fusion import one_kernel
 from jaxsim.checks import require_known
-from jaxsim.flight.advance import advance, is_sane, outside_range, stirred
-from jaxsim.flight.channels import Channels, command_channels, leading_channels, state_channels
-from jaxsim.flight.commands import Commands, ask_pilot, first_memory
-from jaxsim.flight.integrators import INTEGRATORS, decay_rates
+from jaxsim.flight.course import Course, Place, Segments
+from jaxsim.flight.pilots import AtRate, Observation, OnInstruments, Pilot, Script, ask_pilot, ready
 from jaxsim.flight.result import Flight
-from jaxsim.flight.state import State, Status
-from jaxsim.flight.timeline import Timeline, make_timeline
+from jaxsim.flight.timeline import make_timeline
 from jaxsim.math.scalars import Scalar
-from jaxsim.math.trees import Rows, finite_part, in_working_precision, row, select
-from jaxsim.model.condition import condition_of
-from jaxsim.model.controls import Controls
+from jaxsim.math.trees import finite_part, in_working_precision, row, select
+from jaxsim.model.assembly import decay_rates
+from jaxsim.model.channels import Channels, command_channels, leading_channels, state_channels
+from jaxsim.model.controls import Controls, require_controls
 from jaxsim.model.dynamics import Dynamics
 from jaxsim.model.environment import Environment
+from jaxsim.model.integrators import INTEGRATORS
+from jaxsim.model.sensors import Sensors
+from jaxsim.model.state import State, Status
+from jaxsim.model.step import advance_turbulence, flagged, is_sane
 
 # A gradient keeps the state of every interval up to this many aircraft-intervals (some 200 MB),
 # and past it about two square roots' worth, for the price of flying once more.
@@ -55,96 +57,93 @@ class Plan(eqx.Module):
 class Inputs(NamedTuple):
     """What can differ between the aircraft of a batch."""
 
+    aircraft: Aircraft
     state: State
+    pilot: Pilot | None
     controls: tuple[Controls, ...]
     damage: Damage
     events: Events
     environment: Environment
+    sensors: Sensors | None  # those that the pilot flies on
+    control_rate: Scalar | None  # Hz, if the pilot is not asked at every step
     memory: Any
     until: Scalar | None  # the step at which to stop, if before the plan's last
 
 
 class _Sample(NamedTuple):
     state: State
-    memory: Any
+    piloted: Controls | None  # the pilot's answer to it
 
 
 class _Carry(NamedTuple):
-    now: _Sample
-    segment: Scalar  # events fired so far
-    phase: Scalar  # part of the present step already flown
-    piloted: Controls | None  # the pilot's answer, held through a step that an event cuts
-    saved: _Sample | None  # the latest sample that is due to be saved
+    state: State
+    piloted: Controls | None  # the pilot's last answer, held through a step that a knot cuts
+    memory: Any
+    segment: Scalar
+    phase: Scalar
+    saved: _Sample | None  # the latest state and the latest answer that are due to be saved
+
+
+def _observation(course: Course, dynamics: Dynamics, state: State) -> Observation:
+    return course.observation(state_channels(dynamics, state.motion, state.time), state, course.dt)
+
+
+def _flagged(dynamics: Dynamics, state: State) -> State:
+    return flagged(dynamics, dynamics.instant(state.motion, state.time), state)
 
 
 class _Loop(NamedTuple):
-    aircraft: Aircraft
-    environment: Environment
-    commands: Commands
-    timeline: Timeline
-    conditions: Rows
-    cuts: Rows  # per segment: the step and phase at which it ends
-    dt: Scalar
+    course: Course
+    pilot: Pilot | None
+    script: Script
     steps: Scalar
     plan: Plan
 
-    def dynamics(self, state: State, segment: Scalar) -> Dynamics:
-        condition = once(self.conditions[segment])
-        return Dynamics(self.aircraft, condition, self.environment, state.eddies)
-
-    def observation(self, dynamics: Dynamics, state: State) -> Channels:
-        return state_channels(dynamics, state) | {"dt_s": self.dt}
-
-    def piloted(self, dynamics: Dynamics, now: _Sample) -> tuple[Controls | None, Any]:
-        if self.commands.pilot is None:
-            return None, now.memory
-        observation = self.observation(dynamics, now.state)
-        return ask_pilot(self.aircraft, self.commands.pilot, observation, now.memory)
-
-    @property
-    def first_step(self) -> Scalar:
-        return jnp.round(self.timeline.start).astype(jnp.int32)
-
     def interval(self, carry: _Carry, inputs: tuple[Scalar, Any]) -> tuple[_Carry, None]:
-        (state, memory), (index, series) = carry.now, inputs
-        step = index - carry.segment
-        cut_step, cut_phase = self.cuts[carry.segment]
-        is_cut, wanted = step == cut_step, step < self.steps
-        end = jnp.where(is_cut, cut_phase, 1)
-        dynamics = self.dynamics(state, carry.segment)
+        index, series = inputs
+        place = Place(index - carry.segment, carry.segment, carry.phase)
+        wanted = place.step < self.steps
+        dynamics = self.course.dynamics(carry.state, place.segment)
 
-        piloted, remembered = self.piloted(dynamics, carry.now)
-        piloted = select(carry.phase == 0, piloted, carry.piloted)
-        flying = wanted & state.flying
-        memory = select(flying & (carry.phase == 0) & (end > 0), remembered, memory)
-
-        state = advance(
-            dynamics,
-            INTEGRATORS[self.plan.integrator],
-            state,
-            self.commands.now(series, piloted),
-            duration=(end - carry.phase) * self.dt,
-            end_time=(self.timeline.start + (step + end)) * self.dt,
-            wanted=wanted,
+        piloted = None
+        memory = carry.memory
+        if self.pilot is not None:
+            seen = _observation(self.course, dynamics, carry.state)
+            piloted, memory = ask_pilot(self.pilot, seen, memory)
+            piloted = select(place.phase == 0, piloted, carry.piloted)
+        controls = self.script.added_to(piloted, series)
+        integrator = INTEGRATORS[self.plan.integrator]
+        state, reached = self.course.interval(
+            integrator, dynamics, carry.state, controls, place, wanted
         )
-        distance = state.velocity.norm() * self.dt
-        moved = stirred(dynamics, state, self.first_step + step + 1, distance)
-        state = select(flying & ~is_cut, moved, state)
 
-        now, saved = _Sample(state, memory), carry.saved
+        # After a knot at the very start of a step, the pilot is asked again.
+        completed = reached.step > place.step
+        answered = (place.phase == 0) & (completed | (reached.phase > 0))
+        memory = select(answered & wanted & carry.state.flying, memory, carry.memory)
+        saved = carry.saved
         if saved is not None:
-            saved = select(
-                ~is_cut & (lax.rem(step + 1, jnp.int32(self.plan.save_every)) == 0), now, saved
+            is_first = self._is_saved(place.step) & (place.step < self.plan.steps)
+            saved = _Sample(
+                saved.state
+                and select(completed & self._is_saved(reached.step), state, saved.state),
+                select(is_first, piloted, saved.piloted),
             )
-        return _Carry(now, carry.segment + is_cut, jnp.where(is_cut, end, 0), piloted, saved), None
+        return _Carry(state, piloted, memory, reached.segment, reached.phase, saved), None
 
-    def run(self, first: _Sample) -> tuple[_Sample, _Sample]:
-        """The saved samples, and the last one."""
-        plan, between = self.plan, self.plan.saved_steps[1:-1]
-        intervals = plan.steps + len(self.timeline.times)
+    def _is_saved(self, step: Scalar) -> Scalar:
+        return lax.rem(step, jnp.int32(self.plan.save_every)) == 0
+
+    def run(self, first: State, piloted: Controls | None, memory: Any) -> tuple[_Sample, _Carry]:
+        """The saved samples, and the end."""
+        plan = self.plan
+        timeline = self.course.timeline
+        between = plan.saved_steps[1:-1]
+        # One more interval gives the pilot's answer to the last state.
+        intervals = plan.steps + len(timeline.times) + (self.pilot is not None)
         shape = _nesting(intervals, plan)
         index = jnp.arange(math.prod(shape), dtype=jnp.int32)
-        inputs = (index, self.commands.series_at(self.timeline.step_of(index)))
+        inputs = (index, self.script.series_at(timeline.step_of(index)))
         inputs = jax.tree.map(lambda leaf: leaf.reshape(shape), inputs)
 
         # XLA makes no kernel of a loop over large arrays, such as a batch's gradient keeps.
@@ -152,46 +151,50 @@ class _Loop(NamedTuple):
         interval = jax.checkpoint(self.interval, prevent_cse=False)
         interval = one_kernel(interval) if by_interval else interval
 
-        # A block is no longer than the gap between samples, so it holds at most one of them.
-        def block(carry: _Carry, inputs: Any) -> tuple[_Carry, _Sample | None]:
-            carry, _ = _scan(interval, carry, inputs)
-            return carry, (carry.saved or carry.now) if len(between) else None
+        def sample(state: State, piloted: Controls | None) -> Any:
+            return _Sample(state if len(between) else None, piloted)  # type: ignore[arg-type]
 
-        def group(carry: _Carry, inputs: Any) -> tuple[_Carry, _Sample | None]:
+        # A block is no longer than the gap between samples, so it holds at most one of them.
+        def block(carry: _Carry, inputs: Any) -> tuple[_Carry, _Sample]:
+            carry, _ = _scan(interval, carry, inputs)
+            return carry, carry.saved or sample(carry.state, carry.piloted)
+
+        def group(carry: _Carry, inputs: Any) -> tuple[_Carry, _Sample]:
             return _scan(block, carry, inputs)
 
-        answer = jax.eval_shape(
-            lambda: self.piloted(self.dynamics(first.state, jnp.int32(0)), first)[0]
-        )
-        piloted = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), answer)
-        saved = first if len(between) and shape[-1] > 1 else None
-        carry = _Carry(first, jnp.int32(0), jnp.zeros((), float), piloted, saved)
+        saved = sample(first, piloted) if shape[-1] > 1 else None
+        carry = _Carry(first, piloted, memory, jnp.int32(0), jnp.zeros((), float), saved)
         outer = jax.checkpoint(group, prevent_cse=False) if shape[0] > 1 else group
         whole = partial(_scan, outer)
         carry, blocks = (whole if by_interval else one_kernel(whole))(carry, inputs)
 
-        parts = [row(first, None), row(carry.now, None)]
-        if len(between):
-            holding = self.timeline.interval_ending(jnp.asarray(between)) // shape[-1]
-            flat = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), blocks)
-            parts.insert(1, row(flat, holding))
-        return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts), carry.now
+        def after(steps: np.ndarray, kept: Any) -> Any:
+            holding = timeline.interval_ending(jnp.asarray(steps)) // shape[-1]
+            return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[holding], kept)
 
-    def left_range(self, dynamics: Dynamics, state: State) -> Scalar:
-        flow = dynamics.flow(state.motion, state.time)
-        return jnp.where(outside_range(self.aircraft, flow), 1, state.out_of_range)
+        states = [row(first, None), row(carry.state, None)]
+        if len(between):
+            states.insert(1, after(between, blocks.state))
+        answers = [after(plan.saved_steps[:-1] + 1, blocks.piloted), row(carry.piloted, None)]
+        return _Sample(_joined(states), _joined(answers)), carry
 
     def channels(self, now: _Sample, step: Scalar, series: Any) -> Channels:
+        course = self.course
         state = now.state
-        dynamics = self.dynamics(state, self.timeline.segment_at(state.time))
-        controls, _ = finite_part(self.commands.now(series, self.piloted(dynamics, now)[0]))
-        found = state_channels(dynamics, state) | command_channels(dynamics, state, controls)
-        found["time_s"] = (self.timeline.start + step) * self.dt
-        found |= {"status": state.status, "out_of_range": self.left_range(dynamics, state)}
-        names = self.plan.channels or (*leading_channels(self.aircraft), *found)
+        dynamics = course.dynamics(state)
+        controls, _ = finite_part(self.script.added_to(now.piloted, series))
+        flags = {"status": state.status, "out_of_range": _flagged(dynamics, state).out_of_range}
+        found = state_channels(dynamics, state.motion, state.time, flags=flags)
+        found |= command_channels(dynamics, state.motion, state.time, controls)
+        found["time_s"] = (course.timeline.start + step) * course.dt
+        names = self.plan.channels or (*leading_channels(course.aircraft), *found)
         for name in names:
             require_known("channel", name, found)
         return OrderedDict((name, found[name]) for name in names)
+
+
+def _joined(parts: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts)
 
 
 def _nesting(intervals: int, plan: Plan) -> tuple[int, int, int]:
@@ -233,43 +236,51 @@ def _checked_start(inputs: Inputs, stable: Scalar) -> Inputs:
 
 def _with_jams_fixed(aircraft: Aircraft, damage: Damage, state: State) -> Damage:
     """Damage that says where its surfaces jammed, so that it can be used without the state."""
-    angles = jnp.array([state.surfaces[name] for name in aircraft.surface_names], float)
-    fixed = (damage.jam_position + damage.held * angles, jnp.zeros_like(damage.held))
+    angles = jnp.array([state.components[f"{name}_rad"] for name in aircraft.surface_names], float)
+    held = jnp.where(damage.held >= 1, damage.held, 0)  # less is a jam that is still setting in
+    fixed = (damage.jam_position + held * angles, damage.held - held)
     return eqx.tree_at(lambda d: (d.jam_position, d.held), damage, fixed)
 
 
-def fly(aircraft: Aircraft, pilot: Any, dt: Scalar, plan: Plan, inputs: Inputs) -> Flight:
-    aircraft, dt, inputs = in_working_precision((aircraft, dt, inputs))
+def fly(dt: Scalar, plan: Plan, inputs: Inputs) -> Flight:
+    pilot = inputs.pilot
+    dt, inputs = in_working_precision((dt, inputs._replace(pilot=None)))
+    aircraft = inputs.aircraft
     # `rollout` refuses such a step by name, unless it is traced.
     longest = INTEGRATORS[plan.integrator].stability_limit
-    rates = decay_rates(aircraft.surfaces, aircraft.engines)
-    stable = jnp.array([dt * rate < longest for _, rate in rates]).all()
-    state, scripted, damage, events, environment, memory, until = _checked_start(inputs, stable)
-    steps = plan.steps if until is None else jnp.clip(until, 0, plan.steps).astype(jnp.int32)
-    timeline = make_timeline(damage, events, state.time, dt, steps)
-    conditions = lax.map(lambda each: condition_of(aircraft, each), timeline.damages)
-    cuts = (jnp.append(timeline.steps, -1), jnp.append(timeline.phases, 0))
-    commands = Commands(pilot, scripted)
-    rows = (Rows(conditions), Rows(cuts))
-    loop = _Loop(aircraft, environment, commands, timeline, *rows, dt, steps, plan)
-
-    dynamics = loop.dynamics(state, timeline.segment_at(state.time))
-    fresh = stirred(dynamics, state, 0, _FAR_ENOUGH_TO_FORGET)
+    stable = jnp.array([dt * rate < longest for _, rate in decay_rates(aircraft)]).all()
+    inputs = _checked_start(inputs, stable)
+    state = inputs.state
+    steps: Scalar = plan.steps
+    if inputs.until is not None:
+        steps = jnp.clip(inputs.until, 0, plan.steps).astype(jnp.int32)
+    timeline = make_timeline(inputs.damage, inputs.events, state.time, dt, steps)
+    course = Course(aircraft, inputs.environment, Segments.of(aircraft, timeline), dt)
+    fresh = advance_turbulence(course.dynamics(state), state, 0, _FAR_ENOUGH_TO_FORGET)
     state = select(state.time == 0, fresh, state)
-    if memory is None:
-        dynamics = dynamics._replace(eddies=state.eddies)
-        memory = first_memory(pilot, lambda: loop.observation(dynamics, state))
-    memory = in_working_precision(jax.tree.map(jnp.asarray, memory))
 
-    samples, (state, memory) = loop.run(_Sample(state, memory))
+    faults = timeline.sensor_faults()
+    piloted = None
+    memory = inputs.memory
+    if pilot is not None:
+        if inputs.control_rate is not None:
+            pilot = AtRate(pilot, inputs.control_rate)
+        if inputs.sensors is not None:
+            pilot = OnInstruments(pilot, inputs.sensors, faults)
+        piloted, memory = ready(pilot, _observation(course, course.dynamics(state), state), memory)
+        require_controls(aircraft, piloted)
+
+    loop = _Loop(course, pilot, Script(inputs.controls), steps, plan)
+    samples, end = loop.run(state, piloted, memory)
     saved = jnp.minimum(plan.saved_steps, steps)
-    channels = jax.vmap(loop.channels)(samples, saved, commands.series_at(saved))
-    segment = timeline.segment_at(state.time)
+    channels = jax.vmap(loop.channels)(samples, saved, loop.script.series_at(saved))
+    state = end.state
     return Flight(
         names=tuple(channels),
         samples=tuple(channels.values()),
-        state=state._replace(out_of_range=loop.left_range(loop.dynamics(state, segment), state)),
-        damage=_with_jams_fixed(aircraft, row(timeline.damages, segment), state),
-        memory=memory,
-        event_times=Flight.fired(timeline.times, state.time, len(saved)),
+        state=_flagged(course.dynamics(state), state),
+        damage=_with_jams_fixed(aircraft, timeline.damage_at(state.time), state),
+        memory=end.memory,
+        event_times=Flight.fired(timeline.event_times, state.time, len(saved)),
+        sensor_faults=faults,
     )

@@ -10,9 +10,10 @@ import numpy as np
 
 from jaxsim.airframe.damage import Damage
 from jaxsim.checks import InputError, require_known
-from jaxsim.flight.state import State, Status
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import row
+from jaxsim.model.sensors import SensorFaults
+from jaxsim.model.state import State, Status
 from jaxsim.summary import Summarised, Summary, Table, cell, for_people
 
 ENDINGS = {
@@ -41,6 +42,7 @@ class Flight(Summarised, eqx.Module):
     damage: Damage  # at the end
     memory: Any  # the pilot's, at the end
     event_times: jax.Array  # s, in the order fired; −1 for an event that did not fire
+    sensor_faults: SensorFaults | None = None  # for `measure`
 
     @staticmethod
     def fired(times: jax.Array, end: Scalar, samples: int) -> jax.Array:
@@ -68,15 +70,34 @@ class Flight(Summarised, eqx.Module):
         """Whether each aircraft left its model's valid range at any step."""
         return self.state.out_of_range > 0.5
 
+    @property
+    def stalled(self) -> jax.Array:
+        """Whether each aircraft's angle of attack passed the stall at any step in the air."""
+        return self.state.stall_time >= 0
+
+    @property
+    def departed(self) -> jax.Array:
+        """Whether each aircraft banked past 90° at any step."""
+        return self.state.departure_time >= 0
+
     def ending(self) -> str:
         """How the flight, or the batch, ended, in words."""
-        status = np.asarray(self.status)
-        left = np.asarray(self.out_of_range)
-        if not status.ndim:
-            ending = f"{ENDINGS[Status(int(status))]} at {float(self.state.time):.2f} s"
-            return ending + (", having left the model's valid range" if left else "")
-        counts = (f"{(status == code).sum()} {words}" for code, words in ENDINGS.items())
-        return f"{', '.join(counts)}; {left.sum()} left the model's valid range"
+        state = jax.device_get(self.state)
+        status = state.status.round()
+        left = state.out_of_range > 0.5
+        onsets = {"stalled": state.stall_time, "banked past 90°": state.departure_time}
+        if status.ndim:
+            counts = (f"{(status == code).sum()} {words}" for code, words in ENDINGS.items())
+            stalled, departed = ((time >= 0).sum() for time in onsets.values())
+            return (
+                f"{', '.join(counts)}; {departed} departed (banked past 90°), {stalled} stalled, "
+                f"{left.sum()} left the model's valid range"
+            )
+        in_order = sorted(onsets, key=lambda words: onsets[words])
+        troubles = [f"{words} at {onsets[words]:.2f} s" for words in in_order if onsets[words] >= 0]
+        troubles += ["left the model's valid range"] * int(left)
+        ending = f"{ENDINGS[Status(int(status))]} at {float(state.time):.2f} s"
+        return f"{ending}, having {' and '.join(troubles)}" if troubles else ending
 
     @property
     def is_batch(self) -> bool:
@@ -131,7 +152,7 @@ class Flight(Summarised, eqx.Module):
     ) -> Any:
         """A matplotlib figure of these channels, or of the usual ones, with the events marked.
 
-        `beside` overlays other flights, by label. A batch is drawn as bands about its median.
+        `beside` overlays other flights, by label. A batch shows its median, bands and extremes.
         Give `figure=plt.figure()` to draw into a window of pyplot's.
         """
         from jaxsim.pictures.flights import flight_figure  # slow to import

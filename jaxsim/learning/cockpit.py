@@ -1,5 +1,6 @@
 """What a policy sees and what it moves, as two vectors of numbers near 1 in size."""
 
+import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -9,10 +10,12 @@ import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
+from jaxsim.airframe.variables import Variable
 from jaxsim.backend.fusion import once
-from jaxsim.flight.channels import Channels
 from jaxsim.math.scalars import Scalar, clip, wrap_angle
+from jaxsim.model.assembly import added_components
 from jaxsim.model.atmosphere import GRAVITY
+from jaxsim.model.channels import Channels
 from jaxsim.model.controls import Controls
 
 MOST_OBSERVED = 10.0
@@ -57,21 +60,34 @@ class Cockpit(eqx.Module):
     altitudes: tuple[float, float] = eqx.field(static=True)  # m
     interval: float = eqx.field(static=True)  # s between actions
     damage_observable: bool = eqx.field(static=True)
+    engines: tuple[str, ...] = eqx.field(static=True, default=())  # those with their own action
+    # Of added components: each input and its reach, and each state and its unit.
+    inputs: tuple[tuple[str, float], ...] = eqx.field(static=True, default=())
+    states: tuple[tuple[str, float], ...] = eqx.field(static=True, default=())
+
+    @property
+    def _moved(self) -> list[tuple[str, str, float]]:
+        """For each action but the throttle: its field of `Controls`, its key there, its reach."""
+        engines = [(name, 1.0) for name in self.engines]
+        kinds = {"surfaces": self.surfaces, "engines": engines, "inputs": self.inputs}
+        return [(field, name, reach) for field, own in kinds.items() for name, reach in own]
 
     @property
     def action_names(self) -> tuple[str, ...]:
-        return ("throttle", *(name for name, _ in self.surfaces))
+        return ("throttle", *(name for _, name, _ in self._moved))
 
     def shares(self, controls: Controls) -> tuple[Scalar, ...]:
         """Controls in the actions' order and units."""
-        angles = (controls.surfaces.get(name, 0.0) / reach for name, reach in self.surfaces)
-        return (controls.throttle, *angles)
+        moved = (getattr(controls, field).get(name, 0.0) / x for field, name, x in self._moved)
+        return (controls.throttle, *moved)
 
     def controls(self, proposed: Controls, action: Any) -> Controls:
         """The base pilot's controls with an action added."""
         throttle, *shares = (clip(share, -1.0, 1.0) for share in action)
-        moved = zip(self.surfaces, shares, strict=True)
-        return proposed + Controls(throttle, {name: reach * x for (name, reach), x in moved})
+        added = Controls(throttle, {}, {}, {})
+        for (field, name, reach), share in zip(self._moved, shares, strict=True):
+            getattr(added, field)[name] = reach * share
+        return proposed + added
 
     def readings(
         self,
@@ -91,11 +107,13 @@ class Cockpit(eqx.Module):
         for kind, controls in {"proposed": proposed, "given": given}.items():
             for name, share in zip(self.action_names, self.shares(controls), strict=True):
                 found[f"{name}_{kind}"] = share / _COMMAND_UNIT
+        found |= {name: seen[name] / unit for name, unit in self.states}
         return found | (_damage_readings(damage) if damage and self.damage_observable else {})
 
     def observation_names(self, aircraft: Aircraft) -> tuple[str, ...]:
         anything: Channels = defaultdict(float)
-        nothing, intact = Controls(0.0, {}), damage_or_intact(aircraft, None)
+        nothing = Controls(0.0, {})
+        intact = damage_or_intact(aircraft, None)
         return tuple(self.readings(anything, Target(0, 0, 0), nothing, nothing, intact))
 
     def observation(self, *arguments: Any) -> jax.Array:
@@ -113,6 +131,21 @@ def commanded_surfaces(aircraft: Aircraft) -> tuple[tuple[str, float], ...]:
         for surface in aircraft.surfaces
         if surface.schedule is None
     )
+
+
+def declared_parts(aircraft: Aircraft) -> dict[str, Any]:
+    """A cockpit's `engines`, `inputs` and `states`."""
+
+    def reach(variable: Variable) -> tuple[str, float]:
+        size = max(abs(float(variable.low)), abs(float(variable.high)))
+        return variable.name, round(size if 0 < size < math.inf else 1.0, 6)
+
+    added = added_components(aircraft)
+    return {
+        "engines": aircraft.part_names.engines if len(aircraft.engines) > 1 else (),
+        "inputs": tuple(reach(each) for part in added for each in part.inputs),
+        "states": tuple(reach(each) for part in added for each in part.states),
+    }
 
 
 def _place_in(bounds: tuple[float, float], value: Scalar) -> Scalar:

@@ -12,10 +12,11 @@ from jax import lax
 from jaxsim.airframe.damage import damage_or_intact
 from jaxsim.analysis.trim import trim
 from jaxsim.arguments import checked
+from jaxsim.backend.tiles import Batch, map_batch, on_host
 from jaxsim.checks import InputError, require_within
-from jaxsim.flight.batch import Batch, map_batch, on_host
 from jaxsim.learning.policy import Network, Policy
-from jaxsim.learning.recover import Base, base_named, starts_of
+from jaxsim.learning.recover import base_named
+from jaxsim.learning.starts import Base, starts_of
 from jaxsim.learning.task import Episode, Task
 from jaxsim.learning.training import Recipe, untrained
 from jaxsim.math.scalars import Scalar
@@ -81,7 +82,8 @@ def _episodes(task: Task, network: Network, seed: Any, cases: jax.Array) -> Any:
         # Training's seeds are never negative.
         key = jax.random.fold_in(jax.random.key(~seed), case)
         last, error, cost = _episode(task, network, key)
-        return last.lost, error, cost, last.case.turbulent, last.case.target, last.case.damages[-1]
+        damage = last.case.segments.timeline.damage_at(task.steps * task.cockpit.interval)
+        return last.lost, error, cost, last.case.turbulent, last.case.target, damage
 
     return map_batch(one, Batch.of({"case": cases}))
 
@@ -97,11 +99,16 @@ def _flown_by(task: Task, pilot: str | Base | Policy) -> tuple[Task, Network]:
                 f"this policy acts every {pilot.cockpit.interval:g} s, and the task every "
                 f"{cockpit.interval:g} s: make the task with the policy's interval"
             )
-        base, network, cockpit = pilot.base, pilot.network, pilot.cockpit
+        base = pilot.base
+        network = pilot.network
+        cockpit = pilot.cockpit
     else:
         # It adds nothing, and lets every pilot share one compiled program.
-        base, network = base_named(pilot), untrained(task, Recipe())
-    starts = task.starts if base is task.base else starts_of(task.aircraft, task.cockpit, base)
+        base = base_named(pilot)
+        network = untrained(task, Recipe())
+    starts = task.starts
+    if base is not task.base:
+        starts = starts_of(task.aircraft, task.cockpit, task.sensors, base)
     return dataclasses.replace(task, cockpit=cockpit, starts=starts, base=base), network
 
 
@@ -118,7 +125,7 @@ def evaluate(task: Task, pilot: str | Base | Policy, *, cases: int = 512, seed: 
     changes = jax.tree.map(
         lambda now, before: (now != before).reshape(cases, -1).any(-1),
         damage,
-        damage_or_intact(task.aircraft, None),
+        damage_or_intact(task.aircraft, None).with_fields(damage.fields),
     )
     return Scores(
         survived=lost == 0,

@@ -7,18 +7,17 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.analysis.trim import Trim
 from jaxsim.arguments import checked
 from jaxsim.checks import InputError, is_traced, printable, require_within
-from jaxsim.flight.channels import Channels, observe
-from jaxsim.flight.commands import Pilot, first_memory
-from jaxsim.learning.cockpit import Cockpit, Target, commanded_surfaces
-from jaxsim.learning.recover import Base
+from jaxsim.flight.pilots import AtRate, Pilot, first_memory
+from jaxsim.learning.cockpit import Cockpit, Target, commanded_surfaces, declared_parts
+from jaxsim.learning.starts import Base
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import in_working_precision
+from jaxsim.model.channels import Channels, observe
 from jaxsim.model.controls import Controls
 from jaxsim.summary import Summarised, Summary, Table
 
@@ -98,9 +97,14 @@ class Policy(Summarised, eqx.Module):
 
     def require_fit(self, aircraft: Aircraft) -> None:
         """Another aircraft fits if it has the same parts, and nearly the same size."""
-        own, other = self.aircraft, Likeness.of(aircraft)
+        own = self.aircraft
+        other = Likeness.of(aircraft)
+        parts = declared_parts(aircraft)
+        needed = {*self.cockpit.inputs, *self.cockpit.states}
         differs = {
             "surfaces or their travel": commanded_surfaces(aircraft) != self.cockpit.surfaces,
+            "engines": not set(self.cockpit.engines) <= set(parts["engines"]),
+            "components": not dict(needed).keys() <= dict(parts["inputs"] + parts["states"]).keys(),
             "sections": other.sections != own.sections,
             "mass": not math.isclose(other.mass, own.mass, rel_tol=_MOST_SIZE_CHANGE),
             "span": not math.isclose(other.span, own.span, rel_tol=_MOST_SIZE_CHANGE),
@@ -136,26 +140,26 @@ class Policy(Summarised, eqx.Module):
             )
 
     @checked()
-    def pilot(self, aircraft: Aircraft, point: Trim) -> "PolicyPilot":
-        """A pilot for `rollout` that holds a level trim of the intact aircraft."""
+    def pilot(self, aircraft: Aircraft, point: Trim) -> AtRate:
+        """A pilot for `rollout` that holds a level trim of the intact aircraft.
+
+        It acts at the rate that it was trained at, and holds its commands between.
+        """
         self.require_fit(aircraft)
         target = Target.of(observe(aircraft, point.state))
         self.require_pilot_at(target.airspeed, target.altitude)
-        return PolicyPilot(
-            self.network, self.cockpit, self.base(aircraft, point), target, point.controls
-        )
+        base = self.base(aircraft, point)
+        acting = PolicyPilot(self.network, self.cockpit, base, target, point.controls)
+        return AtRate(acting, 1 / self.cockpit.interval)
 
 
 class _Memory(NamedTuple):
-    due: Scalar  # s: the time of the next action
     given: Controls
     base: Any
     network: jax.Array
 
 
 class PolicyPilot(eqx.Module):
-    """It acts at the rate that it was trained at, and holds its commands between."""
-
     network: Network
     cockpit: Cockpit
     base: Pilot
@@ -164,18 +168,11 @@ class PolicyPilot(eqx.Module):
 
     def initial_memory(self, seen: Channels) -> _Memory:
         given = self.cockpit.controls(self.trimmed, jnp.zeros(len(self.cockpit.action_names)))
-        base = first_memory(self.base, lambda: seen)
-        return _Memory(seen["time_s"], given, base, jnp.zeros(self.network.width))
+        return _Memory(given, first_memory(self.base, seen), jnp.zeros(self.network.width))
 
     def __call__(self, seen: Channels, memory: _Memory) -> tuple[Controls, _Memory]:
-        cockpit = self.cockpit
-
-        def act() -> _Memory:
-            proposed, base = self.base(seen | {"dt_s": cockpit.interval}, memory.base)
-            observation = cockpit.observation(seen, self.target, proposed, memory.given, None)
-            action, network = in_working_precision(self.network)(observation, memory.network)
-            given = cockpit.controls(proposed, action)
-            return _Memory(memory.due + cockpit.interval, given, base, network)
-
-        memory = lax.cond(seen["time_s"] + seen["dt_s"] / 2 > memory.due, act, lambda: memory)
-        return memory.given, memory
+        proposed, base = self.base(seen, memory.base)
+        observation = self.cockpit.observation(seen, self.target, proposed, memory.given, None)
+        action, network = in_working_precision(self.network)(observation, memory.network)
+        given = self.cockpit.controls(proposed, action)
+        return given, _Memory(given, base, network)

@@ -1,7 +1,8 @@
 """`make_task`: the recovery task's defaults, and the checks on a user's own."""
 
+import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import equinox as eqx
@@ -12,26 +13,20 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.events import Events
 from jaxsim.airframe.random_damage import random_events
-from jaxsim.analysis.trim import Trim, trim
+from jaxsim.analysis.trim import Trim
 from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_known, require_within
 from jaxsim.control.autopilot import make_autopilot
-from jaxsim.flight.batch import on_host
-from jaxsim.flight.channels import Channels, observe
-from jaxsim.flight.commands import ask_pilot, first_memory
 from jaxsim.flight.rollout import MOST_STEPS, require_stable_step
-from jaxsim.flight.sensors import typical_noise
-from jaxsim.learning.cockpit import Cockpit, commanded_surfaces
-from jaxsim.learning.task import MOST_ALTITUDE_ERROR, Start, Task
+from jaxsim.learning.cockpit import Cockpit, commanded_surfaces, declared_parts
+from jaxsim.learning.starts import Base, starts_of
+from jaxsim.learning.task import MOST_ALTITUDE_ERROR, Task
 from jaxsim.math.scalars import Scalar
-from jaxsim.math.trees import row
+from jaxsim.model.channels import Channels
 from jaxsim.model.controls import Controls
 from jaxsim.model.environment import make_environment
-
-_STARTS = 128
-_CLIMB_NOISE = 0.1  # m/s
-
-Base = Callable[[Aircraft, Trim], Any]  # it makes a pilot
+from jaxsim.model.sensor_settings import SensorSettings
+from jaxsim.model.sensors import Sensors
 
 
 class HandsOff(eqx.Module):
@@ -53,7 +48,8 @@ def tracking_cost(flight: Channels) -> Scalar:
 
     Losing the flight has no gradient, so two plain squares warn of it.
     """
-    bank, height = flight["roll_rad"], flight["altitude_error_m"] / MOST_ALTITUDE_ERROR
+    bank = flight["roll_rad"]
+    height = flight["altitude_error_m"] / MOST_ALTITUDE_ERROR
     untidy = (bank / 0.3) ** 2 + (flight["roughness"] / 2) ** 2
     return 0.5 * jnp.log1p((flight["tracking_error"] / 0.05) ** 2 + untidy) + 3 * (
         bank**2 + height**2
@@ -77,6 +73,7 @@ def make_task(
     base: str | Base = "autopilot",
     turbulence: str | float | None = "light",
     turbulent_share: float = 0.5,
+    sensors: Mapping[str, Any] | None = None,
     sensor_noise: float = 1.0,
     damage_observable: bool = False,
     interval: float = 0.05,
@@ -87,8 +84,8 @@ def make_task(
     `airspeed` (m/s) and `altitude` (m) are ranges or single numbers. `events(aircraft, key)` draws
     the damage. `cost(channels)` prices one step, and each step of a lost flight costs `lost_cost`.
     Actions come every `interval` s and are added to the commands of `base`: "autopilot",
-    "hands_off", or a function that makes a pilot from the aircraft and a trim. `sensor_noise`
-    multiplies the typical sensors' noise.
+    "hands_off", or a function that makes a pilot from the aircraft and a trim. Both fly on
+    `sensors`, as a scenario gives them, and `sensor_noise` multiplies their noise.
     """
     require_stable_step(aircraft, dt, "rk4")
     require_within("interval", interval, dt, 1000 * dt, "it is a whole number of steps dt")
@@ -105,15 +102,17 @@ def make_task(
         _bounds("altitude", altitude),
         float(interval),
         bool(damage_observable),
+        **declared_parts(aircraft),
     )
-    base, noise = base_named(base), typical_noise(aircraft) | {"climb_m_s": _CLIMB_NOISE}
+    base = base_named(base)
+    instruments = _sensors(aircraft, sensors or {}, sensor_noise, interval)
     return Task(
         aircraft=aircraft,
         cockpit=cockpit,
-        starts=starts_of(aircraft, cockpit, base),
+        starts=starts_of(aircraft, cockpit, instruments, base),
         air=make_environment(turbulence=turbulence, key=jax.random.key(0), runway=False),
         turbulent_share=float(turbulent_share),
-        noise={name: size * sensor_noise for name, size in noise.items()},
+        sensors=instruments,
         lost_cost=float(lost_cost),
         base=base,
         events=events,
@@ -123,37 +122,21 @@ def make_task(
     )
 
 
+def _sensors(aircraft: Aircraft, given: Any, noise: float, interval: float) -> Sensors:
+    """Unless they are slower, they are read for every action."""
+    settings = SensorSettings.parse(given, "sensors")
+    rate = min(settings.rate or math.inf, 1 / interval)
+    settings = settings.model_copy(update={"rate": rate})
+    sensors = settings.sensors(aircraft, interval, jax.random.key(0), in_loop=True)
+    scaled = (dataclasses.replace(each, noise=noise * each.noise) for each in sensors.instruments)
+    return dataclasses.replace(sensors, instruments=tuple(scaled))
+
+
 def base_named(base: str | Base) -> Base:
     if callable(base):
         return base
     require_known("pilot", base, BASES)
     return BASES[base]
-
-
-def starts_of(aircraft: Aircraft, cockpit: Cockpit, base: Base) -> Start:
-    """Level flight on a lattice over the ranges, so that a reset has no trim to solve."""
-    index = np.arange(_STARTS)
-    airspeed = np.interp(index, (0, _STARTS - 1), cockpit.airspeeds)
-    altitude = np.interp(index * (math.sqrt(5) - 1) / 2 % 1, (0, 1), cockpit.altitudes)
-    points = on_host(trim(aircraft, airspeed, altitude))
-    if not np.all(points.converged):
-        worst = int(np.argmin(points.converged))
-        raise InputError(
-            f"{aircraft.name!r} cannot fly level at {airspeed[worst]:.0f} m/s and "
-            f"{altitude[worst]:.0f} m ({'; '.join(row(points, worst).binding())}): "
-            "give ranges of airspeed and altitude that suit it"
-        )
-    return on_host(_starts(aircraft, points, base, cockpit.interval))
-
-
-@jax.jit(static_argnames="base")
-def _starts(aircraft: Aircraft, points: Trim, base: Base, interval: float) -> Start:
-    def start(point: Trim) -> Start:
-        pilot, seen = base(aircraft, point), observe(aircraft, point.state) | {"dt_s": interval}
-        proposed, memory = ask_pilot(aircraft, pilot, seen, first_memory(pilot, lambda: seen))
-        return Start(point.state, seen, point.controls, pilot, memory, proposed)
-
-    return jax.lax.map(start, points)
 
 
 def _bounds(name: str, given: Any) -> tuple[float, float]:

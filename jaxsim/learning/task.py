@@ -11,55 +11,50 @@ from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
-from jaxsim.airframe.events import Events, damage_history
+from jaxsim.airframe.events import Events
+from jaxsim.backend.branching import if_anyone
 from jaxsim.backend.fusion import once
-from jaxsim.flight.advance import advance, stirred
-from jaxsim.flight.batch import LANES
-from jaxsim.flight.channels import Channels, state_channels
-from jaxsim.flight.commands import Pilot, ask_pilot
-from jaxsim.flight.integrators import INTEGRATORS
-from jaxsim.flight.state import State
+from jaxsim.flight.course import Course, Place, Segments
+from jaxsim.flight.pilots import Pilot, ask_pilot
+from jaxsim.flight.rollout import MOST_STEPS
+from jaxsim.flight.timeline import make_timeline
 from jaxsim.learning.cockpit import ERROR_UNITS, Cockpit, Target
+from jaxsim.learning.starts import Start, pilot_of
 from jaxsim.math.scalars import Scalar, clip, root, total
-from jaxsim.math.trees import finite_part, in_working_precision, row, select
-from jaxsim.model.condition import Condition, condition_of
+from jaxsim.math.trees import finite_part, in_working_precision, row
+from jaxsim.model.channels import Channels, state_channels
 from jaxsim.model.controls import Controls
-from jaxsim.model.dynamics import Dynamics
-from jaxsim.model.environment import Environment
-from jaxsim.model.wind import Turbulence
+from jaxsim.model.environment import Environment, key_words
+from jaxsim.model.integrators import INTEGRATORS
+from jaxsim.model.sensors import SensorMemory, Sensors
+from jaxsim.model.state import State
+from jaxsim.model.turbulence import Turbulence
 
 MOST_ALTITUDE_ERROR = 500.0  # m
 MOST_BANK = 0.5 * jnp.pi  # rad
 
 
-class Start(NamedTuple):
-    """Trimmed flight in still air, with the base pilot asked once."""
-
-    state: State
-    seen: Channels
-    controls: Controls
-    pilot: Pilot
-    memory: Any
-    proposed: Controls
-
-
 class Case(NamedTuple):
     """What stays the same through an episode."""
 
-    pilot: Pilot
+    pilot: Any  # for `pilot_of`
     target: Target
     turbulent: Scalar  # 1 or 0
-    air_seed: jax.Array  # the data of a random key: plain integers can be saved
-    sensor_seed: jax.Array
-    times: tuple[Scalar, ...]  # s, of the events in order
-    damages: tuple[Damage, ...]  # before them all, and after each
-    conditions: tuple[Condition, ...]
+    air_seed: tuple[Scalar, Scalar]  # a random key's words: plain integers can be saved
+    sensor_seed: tuple[Scalar, Scalar]
+    segments: Segments
+
+    @property
+    def damages(self) -> Damage:
+        """A row for the start, and one after each event."""
+        return self.segments.timeline.damages
 
 
 class Episode(NamedTuple):
     case: Case
     state: State
     steps: Scalar  # actions taken
+    sensors: SensorMemory
     memory: Any  # the base pilot's
     proposed: Controls  # what the base pilot asks for next
     action: tuple[Scalar, ...]  # the last one
@@ -83,7 +78,7 @@ class Task(eqx.Module):
     starts: Start  # a row each
     air: Environment
     turbulent_share: Scalar
-    noise: dict[str, Scalar]  # standard deviation, by channel
+    sensors: Sensors
     lost_cost: Scalar
     base: Callable[..., Pilot] = eqx.field(static=True)
     events: Callable[[Aircraft, jax.Array], Events] = eqx.field(static=True)
@@ -108,18 +103,20 @@ class Task(eqx.Module):
         case, start = task._draw(key)
         zero = jnp.zeros((), float)
         action = (zero,) * len(task.cockpit.action_names)
-        episode = Episode(case, start.state, zero, start.memory, start.proposed, action, zero)
-        return episode, task.cockpit.observation(
-            start.seen, case.target, start.proposed, start.controls, case.damages[0]
+        sensors = task.sensors.initial_memory(start.seen, case.damages.sensor_offset is not None)
+        remembered = (sensors, start.memory, start.proposed, action)
+        return Episode(case, start.state, zero, *remembered, zero), task.cockpit.observation(
+            start.seen, case.target, start.proposed, start.controls, row(case.damages, 0)
         )
 
     def step(self, episode: Episode, action: Any) -> tuple[Episode, Outcome]:
         """Hold an action for one interval. A lost flight stands still."""
-        task, case = in_working_precision(self), episode.case
+        task = in_working_precision(self)
+        case = episode.case
+        course = Course(task.aircraft, task.environment(case), case.segments, task.dt)
         given = task.cockpit.controls(episode.proposed, action)
-        state = task._flown(episode, given)
-        dynamics = task._dynamics(case, state, at=state.time - task.dt)
-        truth = once(state_channels(dynamics.stirred_at(-state.position.z), state))
+        state = task._flown(course, episode, given)
+        truth = once(state_channels(course.dynamics(state), state.motion, state.time))
         (action, given), _ = finite_part((tuple(clip(x, -1.0, 1.0) for x in action), given))
         truth |= _scores(case.target.errors(truth), action, episode.action)
 
@@ -130,7 +127,7 @@ class Task(eqx.Module):
         episode = episode._replace(
             state=state, steps=episode.steps + 1, action=action, lost=lost.astype(float)
         )
-        episode, observation = task._observed(episode, truth, given)
+        episode, observation = task._observed(course, episode, truth, given)
         over = (episode.steps >= task.steps) & ~lost
         reward = (task.lost_cost - cost) / task.lost_cost
         return episode, Outcome(observation, reward, lost, over, cost, truth)
@@ -139,7 +136,7 @@ class Task(eqx.Module):
         if self.air.turbulence is None:
             return self.air
         scaled = jax.tree.map(lambda size: size * case.turbulent, self.air.turbulence[1:])
-        turbulence = Turbulence(tuple(case.air_seed[:2]), *scaled)
+        turbulence = Turbulence(case.air_seed, *scaled)
         return dataclasses.replace(self.air, turbulence=turbulence)
 
     def _draw(self, key: jax.Array) -> tuple[Case, Start]:
@@ -148,61 +145,48 @@ class Task(eqx.Module):
         start = row(self.starts, (place * len(self.starts.state.time)).astype(jnp.int32))
         events = self.events(self.aircraft, event_key)
         intact = in_working_precision(damage_or_intact(self.aircraft, None))
-        order, damages = damage_history(intact, events, jnp.ones(events.time.shape, bool))
-        conditions = lax.map(lambda each: condition_of(self.aircraft, each), damages)
-        rows = range(len(order) + 1)
+        timeline = make_timeline(intact, events, jnp.zeros(()), self.dt, MOST_STEPS)
         return Case(
             start.pilot,
             Target.of(start.seen),
             (weather < self.turbulent_share).astype(float) * (self.air.turbulence is not None),
-            jax.random.key_data(air_key),
-            jax.random.key_data(sensor_key),
-            tuple(events.time[order]),
-            tuple(row(damages, index) for index in rows),
-            tuple(row(conditions, index) for index in rows),
+            key_words(air_key),
+            key_words(sensor_key),
+            Segments.of(self.aircraft, timeline),
         ), start
 
-    def _dynamics(self, case: Case, state: State, at: Scalar | None = None) -> Dynamics:
-        condition = _in_force(case, case.conditions, state.time if at is None else at)
-        return Dynamics(self.aircraft, once(condition), self.environment(case), state.eddies)
+    def _flown(self, course: Course, episode: Episode, controls: Controls) -> State:
+        """An interval for each physics step, and a spare one for each knot that may cut one."""
+        first = episode.steps.astype(jnp.int32) * self.substeps
+        cuts = course.timeline.steps
 
-    def _flown(self, episode: Episode, controls: Controls) -> State:
-        case, going = episode.case, episode.lost == 0
+        def interval(carry: tuple[State, Place], _: None) -> tuple[tuple[State, Place], None]:
+            state, place = carry
+            wanted = (episode.lost == 0) & (place.step < first + self.substeps)
 
-        def substep(state: State, clock: Scalar) -> tuple[State, None]:
-            dynamics = self._dynamics(case, state)
-            state = advance(
-                dynamics, INTEGRATORS["rk4"], state, controls, self.dt, clock * self.dt, going
-            )
-            moved = stirred(dynamics, state, clock, state.velocity.norm() * self.dt)
-            return select(going, moved, state), None
+            def fly() -> tuple[State, Place]:
+                dynamics = course.dynamics(state, place.segment)
+                return course.interval(INTEGRATORS["rk4"], dynamics, state, controls, place, wanted)
 
-        clocks = episode.steps.astype(jnp.int32) * self.substeps + 1 + jnp.arange(self.substeps)
-        return lax.scan(substep, episode.state, clocks)[0]
+            return if_anyone(wanted, fly, carry), None
+
+        place = Place(first, (cuts < first).sum(dtype=jnp.int32), jnp.zeros(()))
+        return lax.scan(interval, (episode.state, place), length=self.substeps + len(cuts))[0][0]
 
     def _observed(
-        self, episode: Episode, truth: Channels, given: Controls
+        self, course: Course, episode: Episode, truth: Channels, given: Controls
     ) -> tuple[Episode, jax.Array]:
         """Read the sensors, and ask the base pilot."""
-        case, seen = episode.case, truth | {"dt_s": self.cockpit.interval}
-        key = jax.random.wrap_key_data(case.sensor_seed)
-        key = jax.random.fold_in(key, episode.steps.astype(jnp.int32))
-        # Several times quicker if the draws fill whole registers.
-        draws = once(jax.random.normal(key, (LANES * -(-len(self.noise) // LANES),), jnp.float32))
-        for (name, size), draw in zip(self.noise.items(), draws, strict=False):
-            seen[name] = once(seen[name] + size * draw)
-        proposed, memory = once(ask_pilot(self.aircraft, case.pilot, seen, episode.memory))
-        damage = _in_force(case, case.damages, episode.state.time - self.dt)
-        observation = self.cockpit.observation(seen, case.target, proposed, given, damage)
-        return episode._replace(memory=memory, proposed=proposed), observation
-
-
-def _in_force(case: Case, choices: tuple[Any, ...], time: Scalar) -> Any:
-    """An event takes effect from the first physics step that starts at or after its time."""
-    chosen = choices[0]
-    for event_time, after in zip(case.times, choices[1:], strict=True):
-        chosen = select(time >= event_time, after, chosen)
-    return chosen
+        case = episode.case
+        interval = self.cockpit.interval
+        instruments = dataclasses.replace(self.sensors, seed=case.sensor_seed)
+        faults = course.timeline.sensor_faults()
+        sensors, readings = instruments.step(episode.sensors, truth, interval, faults)
+        seen = course.observation(truth | readings, episode.state, interval)
+        pilot = pilot_of(self.aircraft, case.pilot)
+        proposed, memory = once(ask_pilot(pilot, seen, episode.memory))
+        observation = self.cockpit.observation(seen, case.target, proposed, given, seen["damage"])
+        return episode._replace(sensors=sensors, memory=memory, proposed=proposed), observation
 
 
 def _scores(errors: Channels, action: tuple[Scalar, ...], last: tuple[Scalar, ...]) -> Channels:

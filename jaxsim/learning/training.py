@@ -17,13 +17,13 @@ import optax
 from jax import lax
 from pydantic import Field, model_validator
 
+from jaxsim.backend.tiles import Batch, map_batch, on_host
 from jaxsim.checks import Schema, require_count
-from jaxsim.flight.batch import Batch, map_batch, on_host
-from jaxsim.flight.integrators import decay_rates
 from jaxsim.learning.policy import Network
 from jaxsim.learning.task import Episode, Task
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import in_working_precision, select
+from jaxsim.model.assembly import decay_rates
 
 _MOST_ACTION_GRADIENT = 30.0
 _MOST_ACTIONS = 5_000_000  # in an update, which keeps some 2 kB for each
@@ -68,7 +68,7 @@ class Progress(NamedTuple):
 
 def coarsened(task: Task) -> Task:
     """The task at the longest physics step that still follows its quickest lag."""
-    rates = decay_rates(task.aircraft.surfaces, task.aircraft.engines)
+    rates = decay_rates(task.aircraft)
     quickest = max((float(rate) for _, rate in rates), default=0.0)
     substeps = max(math.ceil(task.cockpit.interval * quickest / 1.25), 1)
     return dataclasses.replace(task, substeps=min(substeps, task.substeps))
@@ -119,7 +119,8 @@ def begin(task: Task, recipe: Recipe) -> Progress:
     network = untrained(task, recipe)
     flyer = jax.eval_shape(lambda: _fresh(task, recipe.width, jax.random.key(0)))
     fleet = jax.tree.map(lambda leaf: np.zeros((recipe.fleet, *leaf.shape), leaf.dtype), flyer)
-    optimiser, costs = recipe.optimiser().init(network), jnp.zeros(recipe.updates)
+    optimiser = recipe.optimiser().init(network)
+    costs = jnp.zeros(recipe.updates)
     return on_host(Progress(np.int32(0), costs, network, optimiser, fleet))
 
 
@@ -138,7 +139,8 @@ def _trained_until(
 
 
 def _updated(task: Task, recipe: Recipe, key: jax.Array, progress: Progress) -> Progress:
-    count, windows = progress.updates, -(-task.steps // recipe.window)
+    count = progress.updates
+    windows = -(-task.steps // recipe.window)
 
     def flown(network: Network, flyer: Flyer, index: Scalar) -> tuple[Flyer, Scalar]:
         own_key = jax.random.fold_in(jax.random.fold_in(key, count), index)

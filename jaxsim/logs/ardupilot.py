@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE
+from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
 from jaxsim.logs.conversion import EULER
 from jaxsim.logs.messages import Autopilot, Messages
 from jaxsim.logs.names import UNIT_ZEROS

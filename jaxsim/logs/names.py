@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.model.atmosphere import GRAVITY
-from jaxsim.model.wind import FOOT, KNOT
+from jaxsim.model.turbulence import FOOT, KNOT
 
 DEGREE = math.pi / 180
 # By the SI unit that ends a channel's name: other units, and their size in it.

@@ -1,6 +1,6 @@
 """PX4's topics as channels. Its axes are ours: forward, right, down and north, east, down."""
 
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE
+from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
 from jaxsim.logs.conversion import euler_angles
 from jaxsim.logs.messages import Autopilot, Messages
 from jaxsim.logs.names import UNIT_ZEROS

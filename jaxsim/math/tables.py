@@ -128,6 +128,12 @@ class Tables(eqx.Module):
         }
 
 
+def table_leaves(tree: Any) -> set[int]:
+    """The indices of the leaves that hold tables' values."""
+    parts = jax.tree.leaves(tree, is_leaf=lambda part: isinstance(part, Block))
+    return {index for index, part in enumerate(parts) if isinstance(part, Block)}
+
+
 def _locate(value: Scalar, knots: tuple[float, ...]) -> tuple[Scalar, Scalar, Scalar]:
     """The cell's index, lower knot and inverse width, by arithmetic on each evenly spaced run."""
     found = None

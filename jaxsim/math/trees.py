@@ -1,5 +1,6 @@
 """Masked updates and selection over pytrees."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -53,17 +54,46 @@ def row(stacked: Tree, index: Any) -> Tree:
     return jax.tree.map(lambda leaf: leaf[index], stacked)
 
 
-class Rows:
+def interpolated(share: Scalar, first: Tree, last: Tree) -> Tree:
+    """A share of the way from one tree to another. A truth value must hold at both ends."""
+
+    def between(a: Any, b: Any) -> Any:
+        return a & b if jnp.result_type(a) == jnp.bool_ else a + share * (b - a)
+
+    return jax.tree.map(between, first, last)
+
+
+def as_pytree(tree: Tree) -> Tree:
+    """With its functions made part of its structure, so that `jax.jit` takes it."""
+    return jax.tree.map(lambda leaf: jax.tree_util.Partial(leaf) if callable(leaf) else leaf, tree)
+
+
+def over_batch(function: Callable[..., Tree], *arguments: Any) -> Tree:
+    """A function of scalars, on arguments whose numbers broadcast to any shape."""
+    shape = jnp.broadcast_shapes(*map(jnp.shape, jax.tree.leaves(arguments)))
+    if not shape:
+        return function(*arguments)
+    flat = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, shape).ravel(), arguments)
+    results = jax.vmap(function)(*flat)
+    return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), results)
+
+
+class Rows(eqx.Module):
     """A stacked pytree, prepared outside a loop for choosing one row inside it."""
 
-    def __init__(self, stacked: Any) -> None:
+    stacked: Any
+    rows: tuple[Any, ...]
+
+    @staticmethod
+    def of(stacked: Any) -> "Rows":
         count = len(jax.tree.leaves(stacked)[0])
-        self._stacked = stacked
-        self._rows = [row(stacked, i) for i in range(count)] if count <= _MOST_ROWS_COMPARED else []
+        if count > _MOST_ROWS_COMPARED:
+            return Rows(stacked, ())
+        return Rows(None, tuple(row(stacked, index) for index in range(count)))
 
     def __getitem__(self, index: Scalar) -> Any:
-        if not self._rows:
-            return row(self._stacked, index)
-        if len(self._rows) == 1:
-            return self._rows[0]
-        return jax.tree.map(lambda *cases: lax.select_n(index, *cases), *self._rows)
+        if not self.rows:
+            return row(self.stacked, index)
+        if len(self.rows) == 1:
+            return self.rows[0]
+        return jax.tree.map(lambda *cases: lax.select_n(index, *cases), *self.rows)

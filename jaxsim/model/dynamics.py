@@ -1,39 +1,29 @@
 """The equations of motion of one aircraft, about a body origin that need not be its CG."""
 
+import dataclasses
+from collections.abc import Mapping
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft, Flow, Loads
 from jaxsim.backend.fusion import once
-from jaxsim.math.rotations import Quaternion
-from jaxsim.math.scalars import Scalar, atan2, root, total
-from jaxsim.math.tables import Cell
+from jaxsim.math.scalars import Scalar, total
+from jaxsim.math.trees import add_scaled
 from jaxsim.math.vectors import Vec3
-from jaxsim.model import actuators, engines
-from jaxsim.model.atmosphere import atmosphere
-from jaxsim.model.condition import Condition, effective_deflections
+from jaxsim.model.assembly import components_of
+from jaxsim.model.component import Instant, coefficient_loads, own_loads
+from jaxsim.model.condition import Condition
 from jaxsim.model.controls import Controls
 from jaxsim.model.environment import Environment
-from jaxsim.model.ground import wheel_loads, when_near, within_reach
-from jaxsim.model.wind import Eddies, gust_velocity, turbulent_motion
+from jaxsim.model.gear import Gear
+from jaxsim.model.motion import Motion, flow_of, lever_acceleration
+from jaxsim.model.turbulence import TurbulenceState, turbulent_motion
 
-
-class Motion(NamedTuple):
-    """The part of the state that is integrated; see `State` for units and frames."""
-
-    position: Vec3
-    velocity: Vec3
-    attitude: Quaternion
-    rates: Vec3
-    surfaces: dict[str, Scalar]
-    power: tuple[Scalar, ...]
-    lagged_alpha: dict[str, Scalar]
-
-
-class Fetched(NamedTuple):
-    aerodynamics: Any
-    thrust: tuple[Cell, ...]
+Fetched = Mapping[str, Any]
 
 
 class Response(NamedTuple):
@@ -41,24 +31,6 @@ class Response(NamedTuple):
 
     specific_force: Vec3  # m/s², body axes, at the body origin
     angular_acceleration: Vec3  # rad/s², body axes
-    thrust: tuple[Scalar, ...]  # N, per engine
-
-
-def flow_of(velocity: Vec3, rates: Vec3, altitude: Scalar, density: Scalar | None = None) -> Flow:
-    """The flow for a velocity and rates relative to the air."""
-    air, (u, v, w) = atmosphere(altitude), velocity
-    airspeed = velocity.norm()
-    return Flow(
-        velocity=velocity,
-        rates=rates,
-        airspeed=airspeed,
-        alpha=once(atan2(w, u)),
-        beta=once(atan2(v, root(u * u + w * w))),
-        mach=airspeed / air.speed_of_sound,
-        altitude=altitude,
-        density=air.density if density is None else density,
-        pressure=air.pressure,
-    )
 
 
 class Dynamics(NamedTuple):
@@ -67,78 +39,71 @@ class Dynamics(NamedTuple):
     aircraft: Aircraft
     condition: Condition
     environment: Environment
-    eddies: Eddies | None = None
-    stirring: tuple[Vec3, Vec3] | None = None  # the eddies' velocity and rotation, once worked out
+    wind: Vec3 | None = None  # m/s, north, east, down: the mean wind where the step starts
+    turbulence: tuple[Vec3, Vec3] | None = None  # its velocity and rotation, in body axes
 
-    def stirred_at(self, altitude: Scalar) -> "Dynamics":
-        """With the turbulence's scales fixed at an altitude: in one step they hardly change."""
-        turbulence, span = self.environment.turbulence, self.aircraft.reference.span
-        if turbulence is None or self.eddies is None or self.stirring is not None:
-            return self
-        stirring = turbulent_motion(turbulence, self.eddies, altitude, span)
-        return self._replace(stirring=once(stirring))
+    def starting_at(self, motion: Motion, time: Scalar, filters: TurbulenceState) -> "Dynamics":
+        """With the air at a step's start. The turbulence is held over the step."""
+        world = self.environment
+        turbulence = None
+        if world.turbulence is not None:
+            span = self.aircraft.reference.span
+            turbulence = once(turbulent_motion(world.turbulence, filters, motion, span))
+        return self._replace(wind=world.mean_wind(motion.position, time), turbulence=turbulence)
 
     @property
     def on_wheels(self) -> bool:
         return bool(self.aircraft.wheels) and self.environment.runway
 
+    def wind_change(self, motion: Motion, time: Scalar) -> Vec3 | None:
+        """How the mean wind differs from the one at the step's start, north, east, down."""
+        if not self.environment.wind_varies:
+            return None
+        here: Any = self.environment.mean_wind(motion.position, time)
+        return here - self.wind
+
     def flow(self, motion: Motion, time: Scalar) -> Flow:
-        world, altitude = self.environment, -motion.position.z
-        velocity, rates = motion.velocity, motion.rates
-        if world.gusts is not None:
-            to_body = motion.attitude.body_to_world().transposed()
-            velocity -= to_body @ gust_velocity(world.gusts, time)
-        if stirring := self.stirred_at(altitude).stirring:
-            velocity, rates = velocity - stirring[0], rates - stirring[1]
-        return flow_of(velocity, rates, altitude, world.density)
+        world = self.environment
+        velocity = motion.velocity
+        rates = motion.rates
+        gusts = None if world.gusts is None else world.gusts.at(time)
+        if moving := [x for x in (gusts, self.wind_change(motion, time)) if x is not None]:
+            velocity -= motion.in_body_axes(total(moving))
+        if self.turbulence is not None:
+            velocity -= self.turbulence[0]
+            rates -= self.turbulence[1]
+        return flow_of(velocity, rates, -motion.position.z, world.density, world.temperature_offset)
 
-    def ground_velocity(self, motion: Motion) -> Vec3:
-        """m/s, body axes."""
-        if self.environment.wind is None:
-            return motion.velocity
-        to_body = motion.attitude.body_to_world().transposed()
-        return motion.velocity + to_body @ self.environment.wind
+    def instant(self, motion: Motion, time: Scalar, fetched: Fetched | None = None) -> Instant:
+        """Everything that follows from the state, up to the components' outputs."""
+        components = components_of(self.aircraft)
+        flow = self.flow(motion, time)
+        now = Instant(self.aircraft, self.condition, time, motion, flow, self.wind)
+        for component in components:
+            now = dataclasses.replace(now, condition=component.adjusted(now))
+        if fetched is None:
+            fetched = {key: x for each in components for key, x in each.fetch(now).items()}
+        now = dataclasses.replace(now, fetched=fetched)
+        for component in components:
+            now = dataclasses.replace(now, outputs={**now.outputs, **component.outputs(now)})
+        return now
 
-    def fetch(self, motion: Motion, flow: Flow) -> Fetched:
-        deflections = effective_deflections(self.condition, motion.surfaces)
-        running = zip(self.aircraft.engines, motion.power, strict=True)
-        return Fetched(
-            self.aircraft.aerodynamics.fetch(flow, deflections),
-            tuple(engines.fetch_thrust(engine, power, flow) for engine, power in running),
-        )
+    def commands(self, now: Instant, controls: Controls) -> dict[str, Scalar]:
+        """What is asked of every input, within its bounds and before any failure."""
+        asked = (component.commands(now, controls) for component in components_of(self.aircraft))
+        return {name: value for each in asked for name, value in each.items()}
 
-    def _ground_loads(self, motion: Motion) -> Loads:
-        altitude = -motion.position.z
+    def _loads(self, now: Instant) -> Loads:
+        components = [*components_of(self.aircraft), *([Gear()] if self.on_wheels else [])]
+        parts = (of(each, now) for each in components for of in (coefficient_loads, own_loads))
+        return reduce(add, (part for part in parts if part is not None))
 
-        def on_wheels() -> Loads:
-            to_world, velocity = motion.attitude.body_to_world(), self.ground_velocity(motion)
-            return wheel_loads(self.aircraft.wheels, altitude, to_world, velocity, motion.rates)
-
-        zero = Vec3(*[jnp.zeros_like(altitude)] * 3)
-        return when_near(within_reach(self.aircraft, altitude), on_wheels, Loads(zero, zero))
-
-    def response(self, motion: Motion, flow: Flow, fetched: Fetched) -> Response:
-        aircraft, condition, rates = self.aircraft, self.condition, motion.rates
-        deflections = effective_deflections(condition, motion.surfaces)
-        loads = aircraft.aerodynamics.loads(
-            aircraft, condition.aerodynamics, fetched.aerodynamics, flow, deflections
-        )
-        thrust = tuple(
-            factor * engines.healthy_thrust(engine, cell, power, flow)
-            for engine, factor, cell, power in zip(
-                aircraft.engines,
-                condition.thrust_factors,
-                fetched.thrust,
-                motion.power,
-                strict=True,
-            )
-        )
-        for engine, force in zip(aircraft.engines, thrust, strict=True):
-            loads += Loads.at(engine.position, engine.direction * force)
-        if self.on_wheels:
-            loads += self._ground_loads(motion)
-
-        loads = once(loads)
+    def _accelerated(self, now: Instant) -> Response:
+        """Newton's and Euler's equations."""
+        aircraft = self.aircraft
+        condition = now.condition
+        rates = now.motion.rates
+        loads = once(self._loads(now))
         rotors = [engine.direction * engine.rotor_momentum for engine in aircraft.engines]
         momentum = total([condition.inertia @ rates, *rotors])
         moment_about_cg = loads.moment - condition.cg.cross(loads.force)
@@ -146,47 +111,56 @@ class Dynamics(NamedTuple):
         if aircraft.angular_damping is not None:
             spin_up -= rates * aircraft.angular_damping
         at_cg = loads.force * condition.inverse_mass
-        return Response(at_cg - lever_acceleration(condition.cg, rates, spin_up), spin_up, thrust)
+        return Response(at_cg - lever_acceleration(condition.cg, rates, spin_up), spin_up)
 
-    def commands(self, motion: Motion, flow: Flow, controls: Controls) -> dict[str, Scalar]:
-        return {
-            surface.name: actuators.command(surface, controls, flow, motion.lagged_alpha)
-            for surface in self.aircraft.surfaces
-        }
+    def _acceleration(self, motion: Motion, velocity: Vec3, response: Response) -> Vec3:
+        """Of a velocity's components along the turning body axes."""
+        weight = motion.attitude.body_to_world().z * self.environment.gravity
+        return response.specific_force + weight - motion.rates.cross(velocity)
 
-    def derivative(
-        self, motion: Motion, time: Scalar, controls: Controls, fetched: Fetched | None = None
-    ) -> Motion:
-        aircraft, world, flow = self.aircraft, self.environment, self.flow(motion, time)
-        response = self.response(motion, flow, fetched or self.fetch(motion, flow))
-        to_world = motion.attitude.body_to_world()
-        travel = to_world @ motion.velocity
-        acceleration = response.specific_force + to_world.z * world.gravity
+    def response(self, now: Instant) -> Response:
+        if not self.aircraft.aerodynamics.uses_alpha_rate:
+            return self._accelerated(now)
+        u, _, w = now.flow.velocity
 
-        surface_rates, lag_rates = {}, {}
-        commands = self.commands(motion, flow, controls)
-        for surface in aircraft.surfaces:
-            name, angle = surface.name, motion.surfaces[surface.name]
-            target = actuators.failed_command(self.condition.failures[name], commands[name], angle)
-            surface_rates[name] = actuators.surface_rate(surface, target, angle)
-            if surface.schedule is not None:
-                lag_rates[name] = (flow.alpha - motion.lagged_alpha[name]) / surface.schedule.lag
+        def at(alpha_rate: Scalar) -> tuple[Response, Scalar]:
+            flow = now.flow._replace(alpha_rate=alpha_rate)
+            response = self._accelerated(dataclasses.replace(now, flow=flow))
+            change = self._acceleration(now.motion, flow.velocity, response)
+            return response, (u * change.z - w * change.x) / (u * u + w * w + 1e-4)
+
+        # The loads make the rate that they depend on. Both are linear, so this solves the loop.
+        zero = jnp.zeros_like(now.flow.alpha)
+        (response, rate), (per_rate, feedback) = jax.jvp(at, (zero,), (zero + 1,))
+        return add_scaled(response, rate / (1 - feedback), per_rate)
+
+    def derivative(self, now: Instant, commands: Mapping[str, Scalar]) -> Motion:
+        motion = now.motion
+        response = self.response(now)
+        travel = motion.attitude.body_to_world() @ motion.velocity
+        driven = dataclasses.replace(now, inputs=commands)
+        rates = (component.rates(driven) for component in components_of(self.aircraft))
         return Motion(
-            position=travel if world.wind is None else travel + world.wind,
-            velocity=acceleration - motion.rates.cross(motion.velocity),
+            position=travel if self.wind is None else travel + self.wind,
+            velocity=self._acceleration(motion, motion.velocity, response),
             attitude=motion.attitude.rate(motion.rates),
             rates=response.angular_acceleration,
-            surfaces=surface_rates,
-            power=tuple(
-                engines.power_rate(
-                    engine, engines.commanded_power(engine, controls.throttle), power
-                )
-                for engine, power in zip(aircraft.engines, motion.power, strict=True)
-            ),
-            lagged_alpha=lag_rates,
+            components={name: jnp.asarray(x, float) for each in rates for name, x in each.items()},
         )
 
+    def steady_derivative(self, motion: Motion, controls: Controls) -> Motion:
+        now = self.instant(motion, 0.0)
+        return self.derivative(now, self.commands(now, controls))
 
-def lever_acceleration(arm: Vec3, rates: Vec3, angular_acceleration: Vec3) -> Vec3:
-    """How much more a point of a rigid body accelerates than the point that `arm` starts from."""
-    return angular_acceleration.cross(arm) + rates.cross(rates.cross(arm))
+    def settled(self, body: Motion, controls: Controls) -> Motion:
+        """A rigid body's motion, with each component in turn settled under these controls."""
+        components = components_of(self.aircraft)
+        states = {each.name: each.initial for part in components for each in part.states}
+        motion = body._replace(components=states)
+        now = Instant(self.aircraft, self.condition, 0.0, motion, self.flow(motion, 0.0))
+        added = len(components) - len(self.aircraft.components)
+        for index, component in enumerate(components):
+            if index >= added:  # it may read the outputs of those before it
+                now = self.instant(now.motion, 0.0)
+            now = now.with_states(component.settled(now, controls))
+        return now.motion

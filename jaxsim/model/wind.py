@@ -1,26 +1,14 @@
-"""Discrete gusts and Dryden turbulence, after MIL-F-8785C."""
+"""Winds that vary with time or place. Each gives the air's velocity north, east, down in m/s."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from jaxsim.backend.fusion import once
-from jaxsim.math.scalars import Scalar, clip, polyline
+from jaxsim.checks import InputError
+from jaxsim.math.scalars import Scalar, clip
 from jaxsim.math.vectors import Vec3
-
-FOOT = 0.3048  # m
-KNOT = 1852 / 3600  # m/s
-
-# The standard's wind at 20 ft, in knots, and its intensities higher up, in ft/s.
-EXCEEDANCE_ALTITUDES_FT = (1750, 3750, 7500, 15000, 25000, 35000, 45000, 55000, 65000)
-SEVERITIES = {
-    "light": (15, (6.9, 7.4, 6.7, 4.6, 2.7, 0.4, 0.0, 0.0, 0.0)),
-    "moderate": (30, (9.6, 10.6, 10.1, 8.0, 6.6, 5.0, 4.2, 2.7, 0.0)),
-    "severe": (45, (17.6, 23.0, 23.6, 22.1, 20.0, 16.0, 15.1, 12.1, 7.9)),
-}
-_HIGH_SCALE_LENGTH_FT = 1750.0
 
 
 class Gusts(NamedTuple):
@@ -31,140 +19,31 @@ class Gusts(NamedTuple):
     hold: jax.Array  # (n,) s
     peak: Vec3  # (n,) m/s, north, east, down
 
-
-class Turbulence(NamedTuple):
-    # A random key's two words. JAX 0.12 fails to spread a batch of keys that a `jit` closes over.
-    seed: tuple[Scalar, ...]
-    low_intensity: Scalar  # m/s, root mean square of the vertical gust below 1,000 ft
-    high_intensity: tuple[Scalar, ...]  # m/s, at each of the exceedance altitudes
-    intensity: Scalar | None  # m/s, on all axes at every altitude, in place of the two above
+    def at(self, time: Scalar) -> Vec3:
+        elapsed = time - self.start
+        from_nearer_end = jnp.minimum(elapsed, 2 * self.rise + self.hold - elapsed)
+        shape = 0.5 - 0.5 * jnp.cos(math.pi * clip(from_nearer_end / self.rise, 0.0, 1.0))
+        return Vec3(*((shape * peak).sum() for peak in self.peak))
 
 
-class Eddies(NamedTuple):
-    """The shaping filters' states, scaled so that neither speed nor step changes their variance."""
+class WindProfile(NamedTuple):
+    """Linear between its levels, and held beyond them."""
 
-    u: Scalar
-    v: tuple[Scalar, Scalar]
-    w: tuple[Scalar, Scalar]
-    p: Scalar
-    q: Scalar
-    r: Scalar
+    altitudes: Any  # (n,) m, rising
+    winds: Vec3  # (n,) m/s, north, east, down
 
-
-CALM = Eddies(0.0, (0.0, 0.0), (0.0, 0.0), 0.0, 0.0, 0.0)
+    def at(self, position: Vec3, time: Scalar) -> Vec3:
+        return Vec3(*(jnp.interp(-position.z, self.altitudes, wind) for wind in self.winds))
 
 
-def gust_velocity(gusts: Gusts, time: Scalar) -> Vec3:
-    """m/s, north, east, down."""
-    elapsed = time - gusts.start
-    from_nearer_end = jnp.minimum(elapsed, 2 * gusts.rise + gusts.hold - elapsed)
-    shape = 0.5 - 0.5 * jnp.cos(math.pi * clip(from_nearer_end / gusts.rise, 0.0, 1.0))
-    return Vec3(*((shape * peak).sum() for peak in gusts.peak))
+class WindFunction(NamedTuple):
+    """A user's own, of north, east and altitude in m, and of time in s."""
 
+    function: Any
 
-class _Scales(NamedTuple):
-    horizontal_intensity: Scalar  # m/s
-    vertical_intensity: Scalar  # m/s
-    horizontal_length: Scalar  # m
-    vertical_length: Scalar  # m
-
-
-def _scales(turbulence: Turbulence, altitude: Scalar) -> _Scales:
-    """The low-altitude model below 1,000 ft, the high one above 2,000 ft, and linear between."""
-    feet = altitude / FOOT
-    low_feet = clip(feet, 10.0, 1000.0)
-    log_factor = jnp.log(0.177 + 0.000823 * low_feet)
-    high = polyline(jnp.maximum(feet, 2000.0), EXCEEDANCE_ALTITUDES_FT, turbulence.high_intensity)
-    below = _Scales(
-        turbulence.low_intensity * jnp.exp(-0.4 * log_factor),
-        turbulence.low_intensity,
-        low_feet * jnp.exp(-1.2 * log_factor) * FOOT,
-        low_feet * FOOT,
-    )
-    above = _Scales(high, high, _HIGH_SCALE_LENGTH_FT * FOOT, _HIGH_SCALE_LENGTH_FT * FOOT)
-    blend = clip(feet / 1000 - 1, 0.0, 1.0)
-    scales = _Scales(*(a + blend * (b - a) for a, b in zip(below, above, strict=True)))
-    if turbulence.intensity is not None:
-        scales = _Scales(turbulence.intensity, turbulence.intensity, *scales[2:])
-    return once(scales)
-
-
-def white_noise(turbulence: Turbulence, step: Scalar) -> tuple[Scalar, ...]:
-    """The draws for one step of the flight's clock, so that a resumed flight meets the same."""
-    # Two words a hash. XLA would draw a short vector of normals seven times slower in a batch.
-    key = jax.random.wrap_key_data(jnp.stack(turbulence.seed), impl="threefry2x32")
-    keys = (jax.random.fold_in(key, 3 * step + part) for part in range(3))
-    words = (word for each in keys for word in jax.random.key_data(each))
-    # In float32, so that a key means the same air in either precision.
-    uniform = (((word >> 9).astype(jnp.float32) + 0.5) * 2.0**-22 - 1 for word in words)
-    return once(tuple((math.sqrt(2) * jax.lax.erf_inv(x)).astype(float) for x in uniform))
-
-
-def _first_order(state: Scalar, distance: Scalar, draw: Scalar) -> Scalar:
-    return jnp.exp(-distance) * state + jnp.sqrt(-jnp.expm1(-2 * distance)) * draw
-
-
-def _second_order(
-    state: tuple[Scalar, Scalar], distance: Scalar, draw: Scalar, second_draw: Scalar
-) -> tuple[Scalar, Scalar]:
-    """The exact step of the two orthonormal (Laguerre) filters that share a double pole."""
-    (first, second), decay = state, jnp.exp(-distance)
-    spread = jnp.sqrt(-jnp.expm1(-2 * distance))
-    overlap = 2 * distance * decay / spread
-    # 1 − (d / sinh d)² cancels for short steps, where its series takes over.
-    series = distance * distance / 3 * (1 - distance * distance / 5)
-    independent = jnp.where(distance < 0.1, series, 1 - (overlap / spread) ** 2)
-    noise = overlap * decay * draw + spread * jnp.sqrt(independent) * second_draw
-    return decay * first + spread * draw, decay * (second - 2 * distance * first) + noise
-
-
-def _transverse(state: tuple[Scalar, Scalar]) -> Scalar:
-    """The mix of the two filters that has Dryden's transverse spectrum and unit variance."""
-    return ((math.sqrt(3) + 1) * state[0] + (math.sqrt(3) - 1) * state[1]) / math.sqrt(8)
-
-
-def _high_passed(state: Scalar, distance: Scalar, change: Scalar) -> Scalar:
-    return jnp.exp(-distance) * state - jnp.expm1(-distance) / distance * change
-
-
-def advance_eddies(
-    turbulence: Turbulence,
-    eddies: Eddies,
-    noise: tuple[Scalar, ...],
-    altitude: Scalar,
-    distance: Scalar,
-    span: Scalar,
-) -> Eddies:
-    """The filters after flying `distance` metres through the frozen field."""
-    scales = _scales(turbulence, altitude)
-    distance = distance + 1e-4  # keeps the roots' gradients finite at rest
-    along, upward = distance / scales.horizontal_length, distance / scales.vertical_length
-    in_spans = distance * math.pi / span
-    v = _second_order(eddies.v, along, noise[1], noise[2])
-    w = _second_order(eddies.w, upward, noise[3], noise[4])
-    return Eddies(
-        u=_first_order(eddies.u, along, noise[0]),
-        v=v,
-        w=w,
-        p=_first_order(eddies.p, in_spans / 4, noise[5]),
-        q=_high_passed(eddies.q, in_spans / 4, _transverse(w) - _transverse(eddies.w)),
-        r=_high_passed(eddies.r, in_spans / 3, _transverse(v) - _transverse(eddies.v)),
-    )
-
-
-def turbulent_motion(
-    turbulence: Turbulence, eddies: Eddies, altitude: Scalar, span: Scalar
-) -> tuple[Vec3, Vec3]:
-    """The air's velocity (m/s) and rotation (rad/s), in body axes."""
-    horizontal, vertical, _, length = _scales(turbulence, altitude)
-    # The integral of the standard's roll spectrum.
-    slenderness = jnp.exp(jnp.log(math.pi * length / (4 * span)) / 3)
-    roll_spread = jnp.sqrt(0.1 * math.pi**2 * slenderness / (length * span))
-    velocity = Vec3(
-        horizontal * eddies.u, horizontal * _transverse(eddies.v), vertical * _transverse(eddies.w)
-    )
-    return velocity, Vec3(
-        vertical * roll_spread * eddies.p,
-        -vertical * math.pi / (4 * span) * eddies.q,
-        horizontal * math.pi / (3 * span) * eddies.r,
-    )
+    def at(self, position: Vec3, time: Scalar) -> Vec3:
+        given = self.function(position.x, position.y, -position.z, time)
+        is_sequence = isinstance(given, list | tuple) or jnp.ndim(given) == 1
+        if not is_sequence or len(given) != 3 or any(map(jnp.ndim, given)):
+            raise InputError("a wind function must return three numbers: north, east and down")
+        return Vec3(*(jnp.asarray(part, float) for part in given))

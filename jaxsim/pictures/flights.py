@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from jaxsim.airframe.instruments import RATES, WRAPPING
 from jaxsim.checks import InputError, located, require_known
-from jaxsim.flight.channels import RATES, WRAPPING
 from jaxsim.flight.result import Flight
 from jaxsim.pictures.canvas import Picture
 from jaxsim.pictures.panels import panels_of
@@ -67,9 +67,12 @@ def _bands(axes: Any, flights: Flight, name: str, **style: Any) -> None:
     values = np.where(counts, for_people(name)[2] * values, np.nan).reshape(-1, time.shape[-1])
     some = np.isfinite(values).any(0)
     time = np.median(time.reshape(values.shape), 0)[some]
-    low, lower, middle, upper, high = np.nanpercentile(values[:, some], [5, 25, 50, 75, 95], 0)
+    levels = np.nanpercentile(values[:, some], [0, 5, 25, 50, 75, 95, 100], 0)
+    least, low, lower, middle, upper, high, most = levels
     for band in ((low, high), (lower, upper)):
         axes.fill_between(time, *band, color=style["color"], alpha=0.2, linewidth=0)
+    for extreme in (least, most):
+        axes.plot(time, extreme, color=style["color"], linewidth=0.7, linestyle="--")
     axes.plot(time, middle, linewidth=1.2, **style)
 
 
@@ -127,6 +130,7 @@ def _key(figure: Figure, flights: Mapping[str, Flight], timed: bool) -> None:
         key |= {label: Line2D([], [], color=f"C{n}") for n, label in enumerate(flights)}
     if any(flight.is_batch for flight in flights.values()):
         key["median, 50 % and 90 % of those flying"] = Patch(color="0.4", alpha=0.3)
+        key["least and most"] = Line2D([], [], color="0.4", linewidth=0.7, linestyle="--")
     if timed and any((np.asarray(each.event_times) >= 0).any() for each in flights.values()):
         spans = any(axes.patches for axes in figure.axes)
         key["events"] = Line2D([], [], color="0.4", ls="-" if spans else ":", lw=4 if spans else 1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxsim.flight.channels import WRAPPING
+from jaxsim.airframe.instruments import WRAPPING
 from jaxsim.logs.kinematics.check import WINDS, LogCheck
 from jaxsim.logs.kinematics.flaws import AIR_DATA, SENSOR_OF, SENSORS, sensor_of
 from jaxsim.logs.kinematics.wording import wind_facts

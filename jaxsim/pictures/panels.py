@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE
+from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
 
 _AIRFRAME = {
     "altitude, m": ("altitude_m",),

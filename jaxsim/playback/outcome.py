@@ -5,7 +5,7 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.flight.result import ENDINGS, Flight
-from jaxsim.flight.state import Status
+from jaxsim.model.state import Status
 from jaxsim.playback.story import Columns, Mark
 
 _STILL_AIR = 1.0  # m/s: below it, flow angles mean nothing
@@ -41,7 +41,7 @@ def _range_left(aircraft: Aircraft, columns: Columns, flight: Flight | None) -> 
         if name in aircraft.valid_range
     }
     # The flight's own record counts first: it saw every step, without noise.
-    left = columns.get("out_of_range", np.any(list(passed.values()), 0)) > 0.5
+    left = np.asarray(columns.get("out_of_range", np.any(list(passed.values()), 0))) > 0.5
     if not left.any():
         unsaved = flight is not None and bool(flight.out_of_range)
         return [(float(time[-1]), f"had {_LEFT_RANGE}")] if unsaved else []

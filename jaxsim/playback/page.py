@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsim.flight.channels import WRAPPING
+from jaxsim.airframe.instruments import WRAPPING
 from jaxsim.pictures.panels import panels_of
 from jaxsim.playback.hinges import pieces_of
 from jaxsim.playback.shape import outline_of

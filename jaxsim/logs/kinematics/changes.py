@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim.flight.channels import WRAPPING
+from jaxsim.airframe.instruments import WRAPPING
 from jaxsim.logs.kinematics.calibration import Evidence, Unknown
 from jaxsim.logs.kinematics.equations import Readings, calibration_of, equations_of
 from jaxsim.logs.kinematics.flaws import SENSOR_OF, Flaw

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE, WRAPPING
 from jaxsim.checks import InputError, located, require_known
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE, WRAPPING
 from jaxsim.logs.conversion import EULER
 from jaxsim.logs.kinematics.air import altitude_at, density_ratio, standard_air, with_true_airspeed
 from jaxsim.logs.kinematics.airborne import airborne_spans, unbroken, weight_speed

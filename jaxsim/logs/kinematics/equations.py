@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE, WRAPPING
+from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE, WRAPPING
 from jaxsim.logs.kinematics.calibration import Unknown, nominal
 from jaxsim.logs.kinematics.flaws import SENSOR_OF
 from jaxsim.logs.kinematics.path import (

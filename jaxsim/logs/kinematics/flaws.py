@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jaxsim.flight.channels import RATES, SPECIFIC_FORCE
+from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
 from jaxsim.logs.conversion import EULER, GPS
 from jaxsim.summary import for_people
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from jaxsim.flight.channels import RATES
+from jaxsim.airframe.instruments import RATES
 from jaxsim.logs.conversion import EULER, GPS
 from jaxsim.logs.kinematics.air import altitude_at
 from jaxsim.logs.kinematics.flaws import AIR_DATA

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from jaxsim.flight.channels import WRAPPING
+from jaxsim.airframe.instruments import WRAPPING
 from jaxsim.logs.kinematics.flaws import SENSOR_OF, TYPICAL_NOISE, Flaw, sensor_of
 from jaxsim.logs.series import Log, Series, wrapped
 

@@ -2,7 +2,7 @@
 
 import math
 from operator import mul
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jax import lax
 
 from jaxsim.airframe.aircraft import Aerodynamics, Aircraft, Coefficients, Flow, Loads
 from jaxsim.airframe.planform import RAGGED_EDGE_DRAG
+from jaxsim.airframe.variables import Variable
 from jaxsim.backend.fusion import once
 from jaxsim.math.scalars import Scalar, atan2, root, sin_cos, smoothstep, total, wrap_angle
 from jaxsim.math.trees import row
@@ -35,7 +36,7 @@ class Airfoils(NamedTuple):
     down: Vec3  # unit vector, body axes: forward × span
     zero_lift: Scalar  # rad
     stall: Scalar  # rad, from the zero-lift angle
-    induced_drag: Scalar  # times CL²
+    induced_drag: Annotated[Scalar, Variable(low=0.0)]  # times CL²
     downwash: Scalar  # the share of the body's attack that the wing ahead takes from it
     incidence_per_angle: dict[str, Scalar]  # by control surface
 

@@ -11,10 +11,7 @@ from jax import lax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.airframe.damage import Damage, intact_fields
 from jaxsim.checks import InputError, is_traced
-from jaxsim.math.trees import row
 
 _CPU_TILE = 256
 _LARGE = 100_000  # aircraft on a device
@@ -85,12 +82,6 @@ def extra_axes(tree: Any, own: int = 0) -> Any:
     return jax.tree.map(lambda leaf: np.ndim(leaf) - own, tree)
 
 
-def extra_damage_axes(aircraft: Aircraft, damage: Damage, own: int = 0) -> Damage:
-    fields = intact_fields(aircraft).items()
-    extra = {name: extra_axes(getattr(damage, name), own + one.ndim) for name, one in fields}
-    return Damage(damage.names, **extra)
-
-
 def map_batch(function: Callable[..., Any], batch: Batch, cpu_tile: int = _CPU_TILE) -> Any:
     """`function(**parts)` for each member of the batch, using every device."""
 
@@ -98,7 +89,7 @@ def map_batch(function: Callable[..., Any], batch: Batch, cpu_tile: int = _CPU_T
         return function(**eqx.combine(own, batch.shared))
 
     if not jax.tree.leaves(batch.own):
-        return row(one(batch.own), None)
+        return jax.tree.map(lambda leaf: leaf[None], one(batch.own))
     return _spread(one, batch.own, batch.size, cpu_tile)
 
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import damage_or_intact
 from jaxsim.arguments import (
     AIRSPEED,
     ALTITUDE,
@@ -19,15 +20,18 @@ from jaxsim.arguments import (
     number,
     surface_angles,
 )
-from jaxsim.backend.fusion import once
 from jaxsim.checks import InputError
 from jaxsim.math.rotations import Quaternion
-from jaxsim.math.scalars import Scalar, sin_cos
+from jaxsim.math.scalars import Scalar
+from jaxsim.math.trees import over_batch
 from jaxsim.math.vectors import Vec3
+from jaxsim.model.assembly import state_variables
+from jaxsim.model.condition import condition_of
 from jaxsim.model.controls import Controls, make_controls
-from jaxsim.model.dynamics import Motion
-from jaxsim.model.engines import commanded_power
-from jaxsim.model.wind import CALM, Eddies
+from jaxsim.model.dynamics import Dynamics
+from jaxsim.model.environment import Environment
+from jaxsim.model.motion import Motion, body_velocity
+from jaxsim.model.turbulence import CALM, TurbulenceState
 
 
 class Status(enum.IntEnum):
@@ -41,15 +45,15 @@ class State(NamedTuple):
 
     time: Scalar  # s; it stops when the flight ends
     position: Vec3  # m, north, east, down, of the body origin
-    velocity: Vec3  # m/s, body axes, of the body origin relative to the steady wind
+    velocity: Vec3  # m/s, body axes, of the body origin relative to the mean wind there
     attitude: Quaternion
     rates: Vec3  # rad/s, body axes: p, q, r
-    surfaces: dict[str, Scalar]  # rad
-    power: tuple[Scalar, ...]  # per engine, fraction of full power
-    lagged_alpha: dict[str, Scalar]  # rad, the filter of each scheduled surface
-    eddies: Eddies
+    components: dict[str, Scalar]  # each state that a component declares, by its channel's name
+    turbulence: TurbulenceState
     status: Scalar  # the value of a `Status`
     out_of_range: Scalar  # 1 if it has ever left the model's valid range, else 0
+    stall_time: Scalar  # s, when its angle of attack first passed the stall in flight; else −1
+    departure_time: Scalar  # s, when it first banked past 90°; else −1
 
     @property
     def motion(self) -> Motion:
@@ -62,42 +66,20 @@ class State(NamedTuple):
     @staticmethod
     def starting(motion: Motion) -> "State":
         """A state at time 0, every leaf with the shape of the batch if there is one."""
-        leaves, structure = jax.tree.flatten((motion, CALM))
+        state = State(0.0, *motion, CALM, 0.0, 0.0, -1.0, -1.0)
+        leaves, structure = jax.tree.flatten(state)
         leaves = jnp.broadcast_arrays(*(jnp.asarray(leaf, float) for leaf in leaves))
-        motion, eddies = jax.tree.unflatten(structure, leaves)
-        zero = jnp.zeros_like(leaves[0])
-        return State(
-            zero,
-            **motion._asdict(),
-            eddies=eddies,
-            status=zero,
-            out_of_range=zero,
-        )
+        return jax.tree.unflatten(structure, leaves)
 
 
-def body_velocity(airspeed: Scalar, alpha: Scalar, beta: Scalar) -> Vec3:
-    (sin_alpha, cos_alpha), (sin_beta, cos_beta) = once((sin_cos(alpha), sin_cos(beta)))
-    return Vec3(cos_beta * cos_alpha, sin_beta, cos_beta * sin_alpha) * airspeed
-
-
-def settled_motion(
-    aircraft: Aircraft,
+def body_motion(
     position: Vec3,
     air_data: tuple[Scalar, Scalar, Scalar],
     euler: tuple[Scalar, Scalar, Scalar],
     rates: Vec3,
-    controls: Controls,
 ) -> Motion:
-    """The motion with surfaces and engines where `controls` ask. Air data: speed, α, β."""
-    return Motion(
-        position=position,
-        velocity=body_velocity(*air_data),
-        attitude=Quaternion.from_euler(*euler),
-        rates=rates,
-        surfaces={name: controls.surfaces.get(name, 0.0) for name in aircraft.surface_names},
-        power=tuple(commanded_power(engine, controls.throttle) for engine in aircraft.engines),
-        lagged_alpha={s.name: air_data[1] for s in aircraft.surfaces if s.schedule is not None},
-    )
+    """The rigid body's alone. Air data: airspeed, α, β."""
+    return Motion(position, body_velocity(*air_data), Quaternion.from_euler(*euler), rates, {})
 
 
 def require_flight_point(airspeed: Scalar, altitude: Scalar) -> None:
@@ -106,8 +88,7 @@ def require_flight_point(airspeed: Scalar, altitude: Scalar) -> None:
 
 
 def require_state(aircraft: Aircraft, state: State) -> None:
-    engines, surfaces = len(aircraft.engines), set(aircraft.surface_names)
-    if set(state.surfaces) != surfaces or len(state.power) != engines:
+    if set(state.components) != {each.name for each in state_variables(aircraft)}:
         raise InputError(
             f"this state or trim was made for another aircraft than {aircraft.name!r}: "
             "make it again with this one"
@@ -148,11 +129,26 @@ def make_state(
     FLOW_ANGLE("alpha", alpha)
     controls = make_controls(aircraft, throttle=throttle, surfaces=surfaces)
     position = Vec3(north, east, -altitude)
-    return _assemble(
-        aircraft, position, (airspeed, alpha, beta), (roll, pitch, yaw), Vec3(*rates), controls
+    body = (position, (airspeed, alpha, beta), (roll, pitch, yaw), Vec3(*rates))
+    return _assemble(aircraft, body, controls)
+
+
+def motion_with(dynamics: Dynamics, body: Motion, controls: Controls) -> Motion:
+    """Settled, but with each surface just where `controls` put it, and at 0 if they do not."""
+    names = dynamics.aircraft.surface_names
+    angles = {name: controls.surfaces.get(name, 0.0) for name in names}
+    motion = dynamics.settled(body, controls._replace(surfaces=angles))
+    return motion._replace(
+        components=motion.components | {f"{name}_rad": x for name, x in angles.items()}
     )
 
 
 @jax.jit
-def _assemble(*arguments: Any) -> State:
-    return State.starting(settled_motion(*arguments))
+def _assemble(aircraft: Aircraft, body: Any, controls: Controls) -> State:
+    intact = condition_of(aircraft, damage_or_intact(aircraft, None))
+    dynamics = Dynamics(aircraft, intact, Environment())
+
+    def one(body: Any, controls: Controls) -> State:
+        return State.starting(motion_with(dynamics, body_motion(*body), controls))
+
+    return over_batch(one, body, controls)

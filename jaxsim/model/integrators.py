@@ -8,11 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxsim.airframe.aircraft import Engine, Surface
 from jaxsim.backend.fusion import once
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import add_scaled
-from jaxsim.model.dynamics import Motion
+from jaxsim.model.motion import Motion
 
 
 class Integrator(NamedTuple):
@@ -25,18 +24,6 @@ INTEGRATORS = {
     "euler": Integrator((0.0,), (1.0,), 2.0),
     "rk4": Integrator((0.0, 0.5, 0.5, 1.0), (1 / 6, 1 / 3, 1 / 3, 1 / 6), 2.785),
 }
-
-
-def decay_rates(
-    surfaces: tuple[Surface, ...], engines: tuple[Engine, ...]
-) -> list[tuple[str, Scalar]]:
-    """Each first-order lag that limits the step: what it is, and its rate in 1/s."""
-    rates = [(f"the {s.name} actuator", 1 / s.lag) for s in surfaces]
-    rates += [(f"the {s.name} schedule", 1 / s.schedule.lag) for s in surfaces if s.schedule]
-    for engine in engines:
-        lit = [engine.afterburner.spool_rate] if engine.afterburner else []
-        rates += [(f"the spool of {engine.name}", rate) for rate in (*engine.spool[1], *lit)]
-    return rates
 
 
 def mean_slope(
@@ -53,7 +40,8 @@ def mean_slope(
     def stage(
         carry: tuple[Motion, Motion], row: tuple[Scalar, Scalar]
     ) -> tuple[tuple[Motion, Motion], None]:
-        (previous, mean), (ahead, weight) = carry, once((row[0] * duration, row[1]))
+        previous, mean = carry
+        ahead, weight = once((row[0] * duration, row[1]))
         slope = once(derivative(once(add_scaled(motion, ahead, previous)), time + ahead))
         return (slope, add_scaled(mean, weight, slope)), None
 
