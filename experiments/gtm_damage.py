@@ -1,4 +1,4 @@
-"""A strip-built likeness of NASA's Generic Transport Model, against NASA's damage data.
+"""A likeness of NASA's Generic Transport Model, against NASA's damage data.
 
     python experiments/gtm_damage.py
 
@@ -16,14 +16,18 @@ import jaxsim as js
 AREA, SPAN, CHORD = 0.548295, 2.08751, 0.278983
 SCALE = 0.055  # of a twin-jet airliner, whose proportions are roughly the Boeing 757-200's
 ALPHA = np.radians(4)
+# A model that oscillates in a tunnel also feels the lag of the downwash, which adds this share to
+# its pitch damping. It is lifting-line theory's dε/dα, at the wing's slope of about 4.5.
+DOWNWASH = 2 * 4.5 / (np.pi * SPAN**2 / AREA)
 
 INTACT = {
     "CX": -0.0097, "CZ": -0.377, "Cm": 0.046, "CZ_alpha": -4.985, "Cm_alpha": -1.597,
     "Cm_q": -41.63, "Cl_beta": -0.141, "Cn_beta": 0.217, "Cn_r": -0.370,
+    "CY_beta": -1.011, "Cl_p": -0.364,
 }  # fmt: skip
 DAMAGED = {
     "left tip": (
-        {"left_wing_7": 1, "left_wing_8": 1},  # a quarter of the semi-span
+        {"left_wing": 0.25},  # a quarter of the semi-span
         {"CZ": 0.0404, "Cl": -0.0111, "Cm": 0.0210, "Cn": -0.0004, "CZ_alpha": 0.546,
          "Cm_alpha": 0.323, "Cl_beta": 0.0117, "Cl_p": 0.0974},
     ),
@@ -38,45 +42,44 @@ DAMAGED = {
          "Cm_q": 24.3},
     ),
 }  # fmt: skip
-INTACT_ROLL_DAMPING = -0.364  # not calibrated on
 
 FIRST_GUESS = {
-    "wing_slope": 4.5, "wing_zero_lift": -1.0, "dihedral": 5.0, "cd0": 0.03, "tail_slope": 3.5,
-    "tail_zero_lift": 4.0, "fin_slope": 3.0, "nose_slope": 2.0, "nose_side_slope": 2.0,
+    "wing_slope": 4.5, "wing_zero_lift": -2.0, "wing_x": 0.0, "dihedral": 5.0, "cd0": 0.03,
+    "tail_slope": 3.5, "tail_zero_lift": 2.0, "fin_slope": 3.0, "body_width": 1.0, "body_end": 0.7,
 }  # fmt: skip
 
 
 def likeness(free):
-    taper, sweep = 0.24, 25
-    # The quarter chord of the mean chord lies on the moment reference.
-    root_x = SPAN / 6 * (1 + 2 * taper) / (1 + taper) * np.tan(np.radians(sweep))
-    wing = {"span": SPAN, "area": AREA, "taper": taper, "sweep_deg": sweep, "strips": 8}
-    wing |= {"position": [root_x, 0, 0], "dihedral_deg": free["dihedral"], "cd0": 0.008}
+    taper = 0.24
+    sweep = 25
+    # At a `wing_x` of 0, the quarter chord of the mean chord lies on the moment reference.
+    root_x = SPAN / 6 * (1 + 2 * taper) / (1 + taper) * np.tan(np.radians(sweep)) + free["wing_x"]
+    wing = {"span": SPAN, "area": AREA, "taper": taper, "sweep_deg": sweep, "cd0": 0.008}
+    wing |= {"twist_deg": -3, "cm0": -0.1}  # typical of a transport
+    wing |= {"position": [root_x, 0, 1 * SCALE], "dihedral_deg": free["dihedral"]}
     wing |= {"lift_slope": free["wing_slope"], "zero_lift_deg": free["wing_zero_lift"]}
 
     tail = {"kind": "stab", "span": 15.2 * SCALE, "area": 50 * SCALE**2, "taper": 0.33}
-    tail |= {"sweep_deg": 28, "position": [-18.2 * SCALE, 0, -1 * SCALE], "strips": 2, "cd0": 0.008}
+    tail |= {"sweep_deg": 28, "position": [-18.2 * SCALE, 0, -1 * SCALE], "cd0": 0.008}
     tail |= {"lift_slope": free["tail_slope"], "zero_lift_deg": free["tail_zero_lift"]}
-    tail["downwash"] = 2 * free["wing_slope"] / (np.pi * SPAN**2 / AREA)  # lifting-line theory
 
-    fin = {"kind": "vtail", "span": 7.3 * SCALE, "area": 34 * SCALE**2, "taper": 0.35}
-    fin |= {"sweep_deg": 40, "position": [-16.4 * SCALE, 0, -2 * SCALE], "strips": 2}
+    # Like the wing and the tailplane, the fin runs on into the body.
+    fin = {"kind": "vtail", "span": 8.3 * SCALE, "area": 41 * SCALE**2, "taper": 0.32}
+    fin |= {"sweep_deg": 40, "position": [-15.6 * SCALE, 0, -1 * SCALE]}
     fin |= {"lift_slope": free["fin_slope"], "cd0": 0.008}
 
-    # A slender body lifts at its nose, on its cross-section. That stands for the nacelles too.
-    nose = {"area": np.pi * (1.9 * SCALE) ** 2, "position": [18 * SCALE, 0, 0]}
-    sections = {
-        "fuselage": {"kind": "fuselage", "drag_share": free["cd0"]},
-        "nose": nose | {"kind": "stab", "lift_slope": free["nose_slope"]},
-        "nose_side": nose | {"kind": "vtail", "lift_slope": free["nose_side_slope"]},
-    }
+    # The body stands for the nacelles too. The flow leaves it before it closes, at `body_end`.
+    diameter = 3.76 * SCALE * free["body_width"]
+    shape = {1.2333: 0, 0.9: 1, -0.6: 1, -1.3: free["body_end"]}
+    body = {"stations": [[x, 0, 0, share * diameter] for x, share in shape.items()]}
     return js.load_aircraft(
         {
             "format": 1,
             "mass": 26.195,
             "inertia": {"xx": 1.655, "yy": 6.311, "zz": 7.575, "xz": 0.371},
             "reference": {"area": AREA, "span": SPAN, "chord": CHORD},
-            "sections": sections,
+            "sections": {"fuselage": {"kind": "fuselage", "drag_share": free["cd0"]}},
+            "bodies": {"fuselage": body},
             "wings": {"wing": wing, "tail": tail, "fin": fin},
         }
     )
@@ -91,7 +94,8 @@ def derivatives(aircraft, damage):
 
     point = {"alpha": ALPHA, "beta": 0.0, "p": 0.0, "q": 0.0, "r": 0.0}
     slopes = jax.jacfwd(at)(point)
-    return at(point) | {f"{c}_{x}": slopes[c][x] for c in slopes for x in point}
+    found = at(point) | {f"{c}_{x}": slopes[c][x] for c in slopes for x in point}
+    return found | {"Cm_q": found["Cm_q"] * (1 + DOWNWASH)}
 
 
 def calibrated():
@@ -103,7 +107,13 @@ def calibrated():
         found = derivatives(aircraft, js.make_damage(aircraft))
         return [float(found[name]) / value - 1 for name, value in INTACT.items()]
 
-    return build(least_squares(misfit, list(FIRST_GUESS.values()), x_scale="jac", diff_step=1e-4).x)
+    signed = ("wing_zero_lift", "tail_zero_lift", "wing_x")
+    low = [-np.inf if name in signed else 0 for name in FIRST_GUESS]
+    # Left to flare at its end, the body would do the fin's job.
+    bounds = (low, [1 if name == "body_end" else np.inf for name in FIRST_GUESS])
+    guess = list(FIRST_GUESS.values())
+    found = least_squares(misfit, guess, bounds=bounds, x_scale="jac", ftol=1e-4).x
+    return build(found)
 
 
 def comparison():
@@ -121,7 +131,7 @@ def comparison():
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     whole, found = comparison()
-    for quantity, published in (INTACT | {"Cl_p": INTACT_ROLL_DAMPING}).items():
+    for quantity, published in INTACT.items():
         print(f"intact {quantity}: {whole[quantity]:.3g} (NASA {published:.3g})")
     print("\n| Lost | Change of | jaxsim | NASA | Ratio |\n|---|---|---|---|---|")
     for (lost, quantity), (ours, theirs) in found.items():

@@ -8,6 +8,7 @@ from jaxsim.airframe.random_aircraft import random_aircraft
 from jaxsim.airframe.random_damage import random_damage, random_events
 from jaxsim.airframe.variables import Variable
 from jaxsim.analysis.coefficients import coefficients
+from jaxsim.analysis.derivatives import derivatives
 from jaxsim.analysis.envelope import envelope
 from jaxsim.analysis.linear import linearize
 from jaxsim.analysis.modes import modes
@@ -45,6 +46,7 @@ __all__ = [
     "atmosphere",
     "coefficients",
     "configure",
+    "derivatives",
     "design_inputs",
     "envelope",
     "fit",

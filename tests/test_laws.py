@@ -65,9 +65,12 @@ def test_a_surface_that_names_no_section_goes_with_the_part_that_would_carry_it(
     content = bundled("tourer")
     for surface in content["surfaces"].values():
         surface.pop("sections", None)
-    seats = {s.surface: dict(s.shares) for s in js.load_aircraft(content).aerodynamics.seats}
-    assert seats["rudder"] == {"fin": 1}
-    assert set(seats["aileron_left"]) == {"left_wing_2", "left_wing_3"}
+    bare = js.load_aircraft(content)
+    assert power(bare, {"fin": 1}, "rudder", 5) == approx(0, abs=1e-12)
+    assert power(bare, {"left_wing_2": 1, "left_wing_3": 1}, "aileron_left", 3) == approx(
+        0, abs=1e-12
+    )
+    assert power(bare, {"right_wing": 1}, "aileron_left", 3) == approx(0.14 * 0.05)
 
 
 def test_a_tail_wind_makes_no_more_force_than_a_head_wind(tourer):

@@ -179,14 +179,6 @@ def test_a_wing_is_cut_into_strips_that_add_up_to_it():
     assert js.coefficients(aircraft, airspeed=30.0, alpha=0.0, beta=0.1).Cl < 0
 
 
-def test_roll_damping_of_a_rectangular_wing_by_schrenks_rule():
-    aircraft = with_wing(strips=25, lift_slope=5)
-    damping = slope(
-        lambda p: js.coefficients(aircraft, airspeed=5.0, alpha=0.0, rates=(p, 0.0, 0.0)).Cl
-    )
-    assert damping == approx(-5 * (1 / 6 + 1 / 8) / 2, rel=2e-3)
-
-
 def test_engines_push_at_their_own_points_and_fail_apart():
     engines = {
         side: {"thrust": 1000, "position": [0.5, y, 0.2]}
@@ -217,9 +209,9 @@ def test_a_gradient_reaches_a_surfaces_area(trainer):
 
 def test_the_transport_likeness_against_nasas_damage_data():
     _, changes = gtm_damage.comparison()
-    for quantity in ("Cl", "Cl_p"):
+    for quantity in ("CZ", "Cl", "CZ_alpha", "Cl_p"):
         ours, theirs = changes["left tip", quantity]
         assert ours == approx(theirs, rel=0.25)
-    # Strips have no camber moment, so the load that the tail carries at 4° is not determined.
+    # NASA's stabiliser pushes down, yet losing its left half rolls the aircraft slightly left.
     wrong = {key for key, (ours, theirs) in changes.items() if ours * theirs <= 0}
-    assert wrong <= {("left stabiliser", "CZ"), ("left stabiliser", "Cm")}
+    assert wrong <= {("left stabiliser", "Cl")}

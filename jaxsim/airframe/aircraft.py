@@ -24,6 +24,16 @@ DAMAGE_MODELS = ("default", "published")
 _LAG = Variable(unit="s", least_share=1 / 3)  # a fit's steps are sized for the lag as given
 
 
+class Mount(eqx.Module):
+    """Some sections or an engine, which go as their carrier's loss runs from `start` to `end`."""
+
+    sections: tuple[int, ...] = eqx.field(static=True)
+    engine: str = eqx.field(static=True)
+    carrier: int = eqx.field(static=True)
+    start: Scalar
+    end: Scalar
+
+
 class Sections(eqx.Module):
     """The parts that can be lost, one row each.
 
@@ -44,6 +54,8 @@ class Sections(eqx.Module):
     side_slope: jax.Array  # (n,) its share of −CYβ, per rad, on the reference area
     pitch_damping_share: jax.Array  # (n,) fraction of the whole aircraft's
     yaw_damping_share: jax.Array  # (n,) fraction of the whole aircraft's
+    corners: jax.Array  # (n, root or tip, leading or trailing edge, 3) m, body axes
+    mounts: tuple[Mount, ...] = ()  # a carrier's comes before those of what it carries
 
     def of_kind(self, *kinds: str) -> np.ndarray:
         return np.isin(self.kinds, kinds)
@@ -183,6 +195,11 @@ class Aerodynamics(eqx.Module):
     def uses_alpha_rate(self) -> bool:
         """Whether `loads` depends on `flow.alpha_rate`, which it may do only linearly."""
         return False
+
+    @property
+    def bodies(self) -> list[Any]:
+        """The slender bodies that it knows, to draw."""
+        return []
 
     def stall_angles(self, aircraft: "Aircraft") -> tuple[Scalar, Scalar]:
         """The body's angles of attack, rad, outside which the intact aircraft counts as stalled."""

@@ -1,5 +1,6 @@
 """Mass, centre of gravity and inertia of what is left."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.attachment import with_carried
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.arguments import checked
 
@@ -38,8 +40,9 @@ def _remaining(aircraft: Aircraft, damage: Damage) -> MassProperties:
     sections = aircraft.sections
     # The fuselage is the whole less the other sections, so scale the whole by what is left of
     # the fuselage, then correct each section by how its own loss differs.
-    fuselage_loss = damage.section_loss[..., sections.kinds.index("fuselage")]
-    excess = fuselage_loss[..., None] - damage.section_loss
+    loss = with_carried(sections, damage.section_loss)
+    fuselage_loss = loss[..., sections.kinds.index("fuselage")]
+    excess = fuselage_loss[..., None] - loss
     kept = 1 - fuselage_loss
 
     section_moment = sections.mass[:, None] * sections.position
@@ -59,7 +62,8 @@ def fuselage_of(aircraft: Aircraft) -> MassProperties:
     """What the other sections leave of the whole. With NumPy leaves it compiles nothing."""
     only_fuselage = 1.0 - aircraft.sections.of_kind("fuselage")
     damage = eqx.tree_at(lambda d: d.section_loss, damage_or_intact(aircraft, None), only_fuselage)
-    return _remaining(aircraft, damage)
+    unmounted = dataclasses.replace(aircraft.sections, mounts=())
+    return _remaining(dataclasses.replace(aircraft, sections=unmounted), damage)
 
 
 def inertia_fault(inertia: Any, slack: float = 1e-3) -> str | None:

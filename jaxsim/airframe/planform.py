@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft, Sections
+from jaxsim.airframe.attachment import with_carried
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.arguments import FLOW_ANGLE, batch_shape, checked
 from jaxsim.math.scalars import Scalar, ratio
@@ -71,7 +72,8 @@ def published_deltas(
 @jax.jit
 def planform(aircraft: Aircraft, damage: Damage | None = None) -> Planform:
     """Area, span and mean chord of the wing sections that are left."""
-    return remaining_planform(aircraft.sections, damage_or_intact(aircraft, damage).section_loss)
+    loss = with_carried(aircraft.sections, damage_or_intact(aircraft, damage).section_loss)
+    return remaining_planform(aircraft.sections, loss)
 
 
 @checked(alpha=FLOW_ANGLE, beta=FLOW_ANGLE)

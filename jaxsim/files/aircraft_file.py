@@ -60,15 +60,16 @@ def files_of(source: str | os.PathLike[str]) -> list[Path]:
 
 
 def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
-    entries, strip_groups = aircraft_sections.all_sections(file)
+    entries, halves = aircraft_sections.all_sections(file)
     reference = aircraft_sections.reference_of(file, entries)
-    sections = aircraft_sections.section_arrays(entries, reference)
+    sections = aircraft_sections.section_arrays(file, entries, halves, reference)
+    strip_groups = {half: names for half, names in halves.items() if len(names) > 1}
     surfaces = tuple(_surface(name, entry, sections) for name, entry in file.surfaces.items())
     tables = read_tables(file, path.parent)
     aerodynamics = (
-        aircraft_sections.lifting_surfaces(file, entries)
+        aircraft_sections.lifting_surfaces(file, entries, sections, reference)
         if file.coefficients is None
-        else term_aerodynamics(file, tables, sections, damage_model)
+        else term_aerodynamics(file, tables, sections, reference, damage_model)
     )
     aircraft = Aircraft(
         name=printable(file.name or path.stem),

@@ -1,6 +1,7 @@
 """The aircraft file, format 1. docs/aircraft-files.md explains each key."""
 
-from typing import Annotated, Any
+import math
+from typing import Annotated, Any, Self
 
 import pydantic
 from pydantic import BeforeValidator, Field
@@ -9,6 +10,8 @@ from jaxsim.airframe.aircraft import SECTION_KINDS
 from jaxsim.checks import NO_PERCENT, InputError, Schema, one_of, require_within
 
 MOST_SECTIONS = 500
+MOST_LATTICE_STRIPS = 640
+MOST_PANELS = 64  # of a wing, or stations of a body
 MOST_PARTS = 64  # surfaces, engines or wheels
 MOST_TERMS = 200  # per coefficient
 MOST_AXES = 5
@@ -110,27 +113,93 @@ class SectionEntry(_Airfoil):
     pitch_damping_share: Share | None = None
     yaw_damping_share: Share | None = None
     span_axis: Direction | None = None
+    corners: tuple[tuple[Point, Point], tuple[Point, Point]] | None = None
+    attached_to: str | None = None
     controls: dict[str, Gain] = Field(default={})
+
+
+Length = Annotated[Real, Field(ge=1e-6, le=1e4)]
+Sweep = Annotated[Real, Field(ge=-70, le=70)]
+Twist = Annotated[Real, Field(ge=-45, le=45)]
+CamberMoment = Annotated[Real, Field(ge=-1, le=1)]
+
+
+def _require_one_form(entry: Schema, plain: tuple[str, ...], full: tuple[str, ...]) -> None:
+    """The first two keys of `plain` are needed unless `full` is given, all of it and alone."""
+    given = {key for key in entry.model_fields_set if getattr(entry, key) not in (None, ())}
+    either = f"give {' and '.join(plain[:2])}, or {' and '.join(full)}"
+    if given & set(full) and (both := given & set(plain)):
+        raise InputError(f"remove {min(both)}: {either}")
+    if missing := [key for key in (full if given & set(full) else plain[:2]) if key not in given]:
+        raise InputError(f"{missing[0]} is missing: {either}")
 
 
 class WingControlEntry(Schema):
     gain: Gain = 1
+    chord: Annotated[Share, Field(gt=0)] | None = None
     span: Annotated[tuple[Share, Share], pydantic.AfterValidator(_ordered)] = (0, 1)
-    side: Annotated[str, one_of("side", "left", "right", "both")] = "both"
+    side: Annotated[str, one_of("side", "left", "right", "both", "opposite")] = "both"
+
+
+WingControls = Annotated[
+    tuple[Annotated[WingControlEntry, _unless(dict, lambda gain: {"gain": gain})], ...],
+    _unless(list | tuple, lambda one: [one]),
+    Field(max_length=2 * MOST_PANELS),
+]
+
+
+class PanelEntry(Schema):
+    length: Length
+    tip_chord: Annotated[Size, Field(le=1e4)] | None = None
+    sweep_deg: Annotated[Real, Field(ge=-88, le=88)] | None = None
+    dihedral_deg: Annotated[Real, Field(ge=-180, le=180)] | None = None
+    twist_deg: Twist | None = None
+    cm0: CamberMoment | None = None
 
 
 class WingEntry(_Airfoil):
     kind: Annotated[str, one_of("kind", "wing", "stab", "vtail")] = "wing"
-    span: Positive
-    area: Positive
+    span: Positive | None = None
+    area: Positive | None = None
     position: Point = ORIGIN
     taper: Annotated[Real, _ratio(0, 2)] = 1
-    sweep_deg: Annotated[Real, Field(ge=-70, le=70)] = 0
+    sweep_deg: Sweep = 0
     dihedral_deg: Annotated[Real, Field(ge=-80, le=80)] = 0
+    twist_deg: Twist = 0
+    cm0: CamberMoment = 0
+    root_chord: Length | None = None
+    panels: tuple[PanelEntry, ...] = Field(default=(), max_length=MOST_PANELS)
+    sides: Annotated[str, one_of("sides", "left", "right", "both")] | None = None
+    root_offset: Size = 0
+    attached_to: str | None = None
     strips: Annotated[int, Field(ge=1, le=MOST_SECTIONS // 2)] = 1
-    controls: dict[str, Annotated[WingControlEntry, _unless(dict, lambda gain: {"gain": gain})]] = (
-        Field(default={})
-    )
+    lattice_strips: Annotated[int, Field(ge=2, le=MOST_LATTICE_STRIPS)] | None = None
+    controls: dict[str, WingControls] = Field(default={})
+
+    @pydantic.model_validator(mode="after")
+    def _has_a_shape(self) -> Self:
+        _require_one_form(self, ("span", "area", "taper", "twist_deg"), ("root_chord", "panels"))
+        if any(panel.tip_chord == 0 for panel in self.panels[:-1]):
+            raise InputError("only the last panel can end in a tip_chord of 0")
+        if self.kind == "vtail" and self.sides == "both" and not (self.root_offset or self.panels):
+            raise InputError("two fins cannot stand in one place: give their root_offset")
+        if not self.panels:
+            require_within("span and area", [self.span, self.area], 1e-9, math.inf)
+        return self
+
+
+class BodyEntry(Schema):
+    position: Point = ORIGIN
+    length: Length | None = None
+    diameter: Length | None = None
+    stations: tuple[tuple[Real, Real, Real, Size], ...] = Field(default=(), max_length=MOST_PANELS)
+
+    @pydantic.model_validator(mode="after")
+    def _has_a_shape(self) -> Self:
+        _require_one_form(self, ("length", "diameter"), ("stations",))
+        if len(self.stations) == 1:
+            raise InputError("give two stations or more")
+        return self
 
 
 class ScheduleEntry(Schema):
@@ -204,6 +273,7 @@ class EngineEntry(Schema):
     ] = Field(default={0: 2})
     afterburner: AfterburnerEntry | None = None
     rotor_momentum: Real = 0
+    attached_to: str | None = None
 
 
 class WheelEntry(Schema):
@@ -277,6 +347,7 @@ class AircraftFile(Schema):
     valid_range: RangeEntry = Field(default_factory=RangeEntry)
     sections: dict[Name, SectionEntry] = Field(default={}, max_length=MOST_SECTIONS)
     wings: dict[Name, WingEntry] = Field(default={}, max_length=MOST_PARTS)
+    bodies: dict[Name, BodyEntry] = Field(default={}, max_length=MOST_PARTS)
     surfaces: dict[Name, SurfaceEntry] = Field(default={}, max_length=MOST_PARTS)
     groups: dict[Name, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default={})
     engines: dict[Name, EngineEntry] = Field(default={}, max_length=MOST_PARTS)

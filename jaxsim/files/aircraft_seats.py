@@ -57,7 +57,5 @@ def seats_of(file: AircraftFile, sections: Sections) -> tuple[Seat, ...]:
         weights = _on_its_side(name.lower(), _weights(name.lower(), entry, sections), sections)
         if not weights.any():
             weights = 1.0 * sections.of_kind("fuselage")
-        shares = np.round(weights / weights.sum(), 12).tolist()
-        named = tuple((n, share) for n, share in zip(sections.names, shares, strict=True) if share)
-        seats.append(Seat(name, named, entry.flap))
+        seats.append(Seat(name, entry.flap, weights / weights.sum()))
     return tuple(seats)

@@ -1,6 +1,6 @@
-"""An aircraft file's sections and wings, as arrays; wings are cut into strips here."""
+"""An aircraft file's sections as arrays, and the lifting surfaces among them."""
 
-import math
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,19 +8,21 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Reference, Sections
 from jaxsim.airframe.mass import inertia_fault, inertia_matrix
-from jaxsim.checks import InputError, located, require_count, require_known, require_within
+from jaxsim.checks import InputError, located, require_count, require_known
+from jaxsim.files.aircraft_corners import all_corners, chord_of
 from jaxsim.files.aircraft_format import (
     MOST_SECTIONS,
     AircraftFile,
     InertiaEntry,
     SectionEntry,
-    WingEntry,
 )
+from jaxsim.files.aircraft_lattice import TAIL_SHARE_OF_DAMPING, calibrated
+from jaxsim.files.aircraft_mounts import mounts_of
+from jaxsim.files.aircraft_wings import half_names, half_sections, wing_of
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.aerodynamics.lifting import Airfoils, LiftingSurfaces
 
 LIFTING_KINDS = ("wing", "stab", "vtail")
-_TAIL_SHARE_OF_DAMPING = 0.8
 
 
 def tensor(entry: InertiaEntry | None) -> np.ndarray:
@@ -29,76 +31,23 @@ def tensor(entry: InertiaEntry | None) -> np.ndarray:
     return inertia_matrix(np.array([entry.xx, entry.yy, entry.zz, entry.xy, entry.xz, entry.yz]))
 
 
-def _half_wing(wing: WingEntry, side: str) -> list[SectionEntry]:
-    """Strips of equal width from root to tip. A fin is one half, standing up."""
-    halves, sign = (1, 1) if wing.kind == "vtail" else (2, -1 if side == "left" else 1)
-    tilt = math.pi / 2 if wing.kind == "vtail" else math.radians(wing.dihedral_deg)
-    outward = np.array([0, sign * math.cos(tilt), -math.sin(tilt)])
-    length, aspect_ratio = wing.span / halves, wing.span**2 / wing.area
-    slope = wing.lift_slope or 2 * math.pi * aspect_ratio / (
-        2 + math.hypot(2, aspect_ratio / math.cos(math.radians(wing.sweep_deg)))
-    )
-
-    points = 50
-    stations = (np.arange(wing.strips * points).reshape(-1, points) + 0.5) / (wing.strips * points)
-    chords = 1 + (wing.taper - 1) * stations
-    ellipse = np.sqrt(1 - stations**2)
-    # Schrenk's rule: the load lies midway between the planform and an ellipse.
-    areas, loads = chords / chords.sum(), (chords / chords.sum() + ellipse / ellipse.sum()) / 2
-
-    def at(station: float) -> tuple[float, ...]:
-        aft = np.array([math.tan(math.radians(wing.sweep_deg)), 0, 0])
-        return tuple(wing.position + station * length * (outward - aft))
-
-    def strip(station: np.ndarray, area: np.ndarray, load: np.ndarray) -> SectionEntry:
-        mass, width = wing.mass / halves * area.sum(), length / wing.strips
-        chord = wing.area / halves * area.sum() / width
-        about_x, about_span = mass * width**2 / 12, mass * chord**2 / 12
-        across = (about_span, about_x + about_span)
-        yy, zz = across[::-1] if wing.kind == "vtail" else across
-        controls = {
-            name: control.gain
-            * load[(station > control.span[0]) & (station < control.span[1])].sum()
-            / load.sum()
-            for name, control in wing.controls.items()
-            if control.side in ("both", side)
-        }
-        return SectionEntry.model_construct(
-            **{
-                key: getattr(wing, key)
-                for key in ("kind", "cd0", "zero_lift_deg", "stall_deg", "induced_drag", "downwash")
-            },
-            mass=mass,
-            position=at(np.average(station, weights=area)),
-            aero_centre=at(np.average(station, weights=load)),
-            inertia=InertiaEntry(xx=about_x, yy=yy, zz=zz),
-            area=chord * width,
-            chord=chord,
-            lift_slope=slope * load.sum() / area.sum(),
-            span_axis=tuple(sign * outward),
-            controls=controls,
-        )
-
-    return list(map(strip, stations, areas, loads))
-
-
 def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str, tuple[str, ...]]]:
-    """Every section by name, and the group that names each wing's or half wing's strips."""
+    """Every section by name, and the names of each half wing's, from root to tip."""
     sections = dict(file.sections)
-    strips = sum(wing.strips * (1 if wing.kind == "vtail" else 2) for wing in file.wings.values())
+    wings = {name: wing_of(entry) for name, entry in file.wings.items()}
+    strips = sum(len(wing.sides) * sum(wing.sections) for wing in wings.values())
     require_count("sections and strips", len(sections) + strips, MOST_SECTIONS)
-    groups: dict[str, tuple[str, ...]] = {}
-    for name, wing in file.wings.items():
-        require_within(f"wings.{name}.span and area", [wing.span, wing.area], 1e-9, math.inf)
-        for side in ("",) if wing.kind == "vtail" else ("left", "right"):
-            half = f"{side}_{name}" if side else name
-            names = [f"{half}_{n + 1}" for n in range(wing.strips)] if wing.strips > 1 else [half]
+    halves: dict[str, tuple[str, ...]] = {}
+    for name, wing in wings.items():
+        count = sum(wing.sections)
+        for half, side in zip(half_names(name, wing), wing.sides, strict=True):
+            names = [f"{half}_{n + 1}" for n in range(count)] if count > 1 else [half]
             if taken := set(names) & set(sections):
                 raise InputError(
                     f"wings.{name}: its strip {min(taken)!r} is also a section: rename one"
                 )
-            sections |= zip(names, _half_wing(wing, side), strict=True)
-            groups |= {half: tuple(names)} if wing.strips > 1 else {}
+            sections |= zip(names, half_sections(file.wings[name], wing, side), strict=True)
+            halves[half] = tuple(names)
 
     fuselages = [name for name, section in sections.items() if section.kind == "fuselage"]
     if len(fuselages) > 1 or ("fuselage" in sections and not fuselages):
@@ -114,36 +63,37 @@ def all_sections(file: AircraftFile) -> tuple[dict[str, SectionEntry], dict[str,
         sections = dict(
             sorted(sections.items(), key=lambda item: item[1].kind not in LIFTING_KINDS)
         )
-    return sections, groups
-
-
-def _chord(section: SectionEntry) -> float:
-    return math.sqrt(section.area) / 2 if section.chord is None else section.chord
+    return sections, halves
 
 
 def reference_of(file: AircraftFile, sections: Mapping[str, SectionEntry]) -> Reference:
     if file.reference is not None:
         return Reference(file.reference.area, file.reference.span, file.reference.chord)
-    wings = [s for s in sections.values() if s.kind == "wing" and s.area and _chord(s)]
+    wings = [s for s in sections.values() if s.kind == "wing" and s.area and chord_of(s)]
     if file.coefficients is not None or not wings:
         raise InputError("reference: is missing: give the area, span and chord")
     area = sum(wing.area for wing in wings)
-    span = sum(wing.area / _chord(wing) for wing in wings)
-    return Reference(area, span, sum(wing.area * _chord(wing) for wing in wings) / area)
+    span = sum(wing.area / chord_of(wing) for wing in wings)
+    return Reference(area, span, sum(wing.area * chord_of(wing) for wing in wings) / area)
 
 
 def _damping_shares(entries: Sequence[SectionEntry], key: str, kind: str) -> np.ndarray:
     given = [getattr(entry, key) for entry in entries]
     if all(share is None for share in given):
         areas = np.array([entry.area * (entry.kind == kind) for entry in entries], float)
-        return _TAIL_SHARE_OF_DAMPING * areas / (areas.sum() or 1)
+        return TAIL_SHARE_OF_DAMPING * areas / (areas.sum() or 1)
     shares = np.array([share or 0.0 for share in given])
     if shares.sum() > 1 + 1e-9:
         raise InputError(f"sections: {key} adds up to {shares.sum():g}: keep it to 1 or less")
     return shares
 
 
-def section_arrays(sections: Mapping[str, SectionEntry], reference: Reference) -> Sections:
+def section_arrays(
+    file: AircraftFile,
+    sections: Mapping[str, SectionEntry],
+    halves: Mapping[str, tuple[str, ...]],
+    reference: Reference,
+) -> Sections:
     for name, entry in sections.items():
         # A little on the diagonal lets a point mass or a rod pass.
         own = tensor(entry.inertia)
@@ -160,22 +110,29 @@ def section_arrays(sections: Mapping[str, SectionEntry], reference: Reference) -
         "position": [e.position for e in entries],
         "inertia": [tensor(e.inertia) for e in entries],
         "area": [e.area for e in entries],
-        "chord": [_chord(e) for e in entries],
+        "chord": [chord_of(e) for e in entries],
         "aero_centre": [e.aero_centre or e.position for e in entries],
         "lift_slope": [e.lift_slope for e in entries],
         "cd0": [e.drag_share + e.cd0 * e.area / reference.area for e in entries],
         "side_slope": [side_slope(e) for e in entries],
         "pitch_damping_share": _damping_shares(entries, "pitch_damping_share", "stab"),
         "yaw_damping_share": _damping_shares(entries, "yaw_damping_share", "vtail"),
+        "corners": all_corners(file, sections, reference.span),
     }
     arrays: dict[str, Any] = {key: np.array(column, float) for key, column in columns.items()}
-    return Sections(tuple(sections), tuple(entry.kind for entry in entries), **arrays)
+    found = Sections(tuple(sections), tuple(entry.kind for entry in entries), **arrays)
+    indices = {half: list(map(found.names.index, names)) for half, names in halves.items()}
+    return dataclasses.replace(found, mounts=mounts_of(file, found, indices))
 
 
-def lifting_surfaces(file: AircraftFile, sections: Mapping[str, SectionEntry]) -> LiftingSurfaces:
+def lifting_surfaces(
+    file: AircraftFile, sections: Mapping[str, SectionEntry], arrays: Sections, reference: Reference
+) -> LiftingSurfaces:
     lifting = {name: s for name, s in sections.items() if s.kind in LIFTING_KINDS}
     if not lifting:
         raise InputError("nothing makes a force: give wings, lifting sections or coefficients")
+    if file.bodies and not file.wings:
+        raise InputError("bodies: they make a force only beside `wings`: add those, or remove them")
     spans = []
     for name, section in lifting.items():
         with located(f"section {name}"):
@@ -197,17 +154,22 @@ def lifting_surfaces(file: AircraftFile, sections: Mapping[str, SectionEntry]) -
         raise InputError(
             f"surfaces.{idle[0]} moves nothing: name it in a wing's or section's controls"
         )
-    return LiftingSurfaces(
-        Airfoils(
-            forward=Vec3.of(forward),
-            down=Vec3.of(down),
-            zero_lift=np.radians([entry.zero_lift_deg for entry in entries]),
-            stall=np.radians([entry.stall_deg for entry in entries]),
-            induced_drag=np.array([entry.induced_drag for entry in entries], float),
-            downwash=np.array([entry.downwash for entry in entries], float),
-            incidence_per_angle={
-                name: np.array([entry.controls.get(name, 0) for entry in entries], float)
-                for name in moved
-            },
-        )
+    airfoils = Airfoils(
+        forward=Vec3.of(forward),
+        down=Vec3.of(down),
+        zero_lift=np.radians([entry.zero_lift_deg for entry in entries]),
+        stall=np.radians([entry.stall_deg for entry in entries]),
+        induced_drag=np.array([entry.induced_drag for entry in entries], float),
+        downwash=np.array([entry.downwash for entry in entries], float),
+        incidence_per_angle={
+            name: np.array([entry.controls.get(name, 0) for entry in entries], float)
+            for name in moved
+        },
     )
+    if not file.wings:
+        return LiftingSurfaces(airfoils)
+    by_hand = sum(name in file.sections for name in lifting)
+    lattice, profiles, stall_slope = calibrated(file, arrays, reference, by_hand, flown=True)
+    airfoils.induced_drag[by_hand:] = profiles.induced_drag
+    airfoils.downwash[by_hand:] = profiles.downwash
+    return LiftingSurfaces(airfoils, lattice, stall_slope)

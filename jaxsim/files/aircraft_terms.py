@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim.airframe.aircraft import Coefficients, Sections
+from jaxsim.airframe.aircraft import Coefficients, Reference, Sections
 from jaxsim.checks import InputError, located, require_count, require_known
 from jaxsim.files.aircraft_format import (
     MOST_TABLE_VALUES,
@@ -16,6 +16,7 @@ from jaxsim.files.aircraft_format import (
     TableEntry,
     TermEntry,
 )
+from jaxsim.files.aircraft_lattice import lattice_damage
 from jaxsim.files.aircraft_seats import seats_of
 from jaxsim.files.reading import read_data
 from jaxsim.math.tables import Table, Tables, shared_grid, weighted_sum
@@ -156,6 +157,12 @@ class Polar(NamedTuple):
         high = self.alpha[self.lift.argmax()]
         return low, high
 
+    def typical(self) -> tuple[float, float]:
+        """The lift and moment of ordinary flight: as near as may be to balanced."""
+        ordinary = (self.lift > 0.1) & (self.lift < 0.8) & (self.alpha < self.stall_angles()[1])
+        index = np.where(ordinary, np.abs(self.pitch), np.inf).argmin()
+        return (self.lift[index], self.pitch[index]) if ordinary.any() else (0.4, 0.0)
+
 
 def _polar(
     file: AircraftFile,
@@ -191,7 +198,11 @@ def _held_range(ranges: Mapping[str, tuple[float, float]], tables: Tables) -> An
 
 
 def term_aerodynamics(
-    file: AircraftFile, tables: Mapping[str, Table], sections: Sections, damage_model: str
+    file: AircraftFile,
+    tables: Mapping[str, Table],
+    sections: Sections,
+    reference: Reference,
+    damage_model: str,
 ) -> TermAerodynamics:
     variables = _point_variables(file)
     every = [term for terms in (file.coefficients or {}).values() for term in terms.values()]
@@ -224,6 +235,9 @@ def term_aerodynamics(
     ranges = valid_range(file, all_tables)
     polar = _polar(file, terms, gains, packed, ranges["alpha"])
     low, high = polar.stall_angles()
+    wings = None
+    if file.wings and damage_model != "published":
+        wings = lattice_damage(file, sections, reference, len(file.sections), polar.typical())
     return TermAerodynamics(
         terms=tuple(terms),
         airframe_terms=tuple(airframe_terms),
@@ -233,6 +247,7 @@ def term_aerodynamics(
         seats=seats_of(file, sections),
         held=None if damage_model == "published" else _held_range(ranges, all_tables),
         stall=(low, high) if low < high else ranges["alpha"],
+        wings=wings,
         zero_lift_drag=max(polar.drag.min(), 0.0),
         moment_point=Vec3(*(file.reference.moment_point if file.reference else ORIGIN)),
     )

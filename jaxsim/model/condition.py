@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.attachment import engines_left, with_carried
 from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.mass import mass_properties
 from jaxsim.checks import InputError
@@ -39,6 +40,7 @@ class Condition(NamedTuple):
     failures: dict[str, Failure]
     control_power: dict[str, Scalar]  # fraction left, for the surfaces that sit on sections
     thrust_factors: tuple[Scalar, ...]
+    engines_left: dict[str, Scalar]  # the share still there, of those that a section carries
     aerodynamics: Any
     fastest_damping: Scalar | None  # 1/s over density × airspeed, if the aerodynamics give it
     stall: tuple[Scalar, Scalar]  # rad: the angles of attack past which it is stalled
@@ -94,7 +96,8 @@ def condition_of(aircraft: Aircraft, damage: Damage) -> Condition:
     if aircraft.damage_model == "published":  # it knows no moment from the CG's shift
         cg = jnp.zeros_like(cg)
 
-    damping = aircraft.aerodynamics.rate_damping(aircraft, damage.section_loss)
+    loss = with_carried(aircraft.sections, damage.section_loss)
+    damping = aircraft.aerodynamics.rate_damping(aircraft, loss)
     ice = None if damage.ice is None else Ice(*damage.ice)
     low, high = aircraft.aerodynamics.stall_angles(aircraft)
     kept = 1.0 if ice is None else 1 - ice.stall_loss
@@ -105,13 +108,14 @@ def condition_of(aircraft: Aircraft, damage: Damage) -> Condition:
         inertia=inertia,
         inverse_inertia=inertia.inverse(),
         failures={s.name: _failure(aircraft, damage, n) for n, s in enumerate(aircraft.surfaces)},
-        control_power=control_power(aircraft, damage.section_loss),
+        control_power=control_power(aircraft, loss),
         thrust_factors=tuple(damage.thrust_factor * (1 - damage.hard_failure)),
-        aerodynamics=aircraft.aerodynamics.damaged(aircraft, damage.section_loss),
+        engines_left=engines_left(aircraft.sections, loss),
+        aerodynamics=aircraft.aerodynamics.damaged(aircraft, loss),
         fastest_damping=None if damping is None else (damping / jnp.diag(matrix)).max(),
         stall=(kept * low, kept * high),
         ice=ice,
-        extremities=_extremities(aircraft, damage.section_loss),
+        extremities=_extremities(aircraft, loss),
     )
 
 

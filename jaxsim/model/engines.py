@@ -70,7 +70,7 @@ class Powerplant(Component):
 
     def outputs(self, now: Instant) -> dict[str, Scalar]:
         engine = self.engine
-        factor = now.condition.thrust_factors[self.index]
+        factor = self._running(now)
         thrust = self._tabulated(now)
         if engine.propeller is None:
             return {self.thrust: factor * thrust}
@@ -79,14 +79,15 @@ class Powerplant(Component):
         drag_area = engine.propeller.dead_drag * disc_area(engine.propeller.diameter)
         drag = 0.5 * flow.density * speed * jnp.abs(speed) * drag_area
         thrust = _propeller_thrust(engine.propeller, thrust, speed, flow.density)
-        return {self.thrust: factor * thrust - (1 - factor) * drag}
+        dead = now.condition.engines_left.get(engine.name, 1) - factor
+        return {self.thrust: factor * thrust - dead * drag}
 
     def loads(self, now: Instant) -> Loads:
         engine = self.engine
         force, moment = Loads.at(engine.position, engine.direction * now[self.thrust])
         if engine.propeller is not None:
             # At a fixed pitch, torque and static thrust both go with the square of the speed.
-            static_thrust = now.condition.thrust_factors[self.index] * self._tabulated(now)
+            static_thrust = self._running(now) * self._tabulated(now)
             moment -= engine.direction * (engine.propeller.torque_arm * static_thrust)
         return Loads(force, moment)
 
@@ -110,6 +111,10 @@ class Powerplant(Component):
         engine = self.engine
         lit = [engine.afterburner.spool_rate] if engine.afterburner else []
         return [(f"the spool of {engine.name}", rate) for rate in (*engine.spool[1], *lit)]
+
+    def _running(self, now: Instant) -> Scalar:
+        condition = now.condition
+        return condition.thrust_factors[self.index] * condition.engines_left.get(self.engine.name, 1)
 
     def _operating_point(self, now: Instant) -> dict[str, Scalar]:
         flow = now.flow

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft, Surface
+from jaxsim.airframe.outline import Plate, plates_of
 from jaxsim.model.aerodynamics.lifting import LiftingSurfaces
-from jaxsim.playback.shape import Plate
 
 _HINGE = 0.72  # of the chord
 _ALL_MOVING = 0.9  # incidence added per radian
@@ -37,6 +37,11 @@ def _carriers(aircraft: Aircraft, surface: Surface, plates: list[Plate]) -> list
     names = aircraft.sections.names
     if surface.sections:
         return [n for n, plate in enumerate(plates) if names[plate.section] in surface.sections]
+    for seat in getattr(aircraft.aerodynamics, "seats", ()):
+        seated = [n for n, plate in enumerate(plates) if seat.shares[plate.section]]
+        on_fuselage = seat.shares[aircraft.sections.kinds.index("fuselage")]
+        if seat.surface == surface.name and surface.mixer and seated and not on_fuselage:
+            return seated
     found = []
     for axis in surface.mixer:
         own = [n for n, plate in enumerate(plates) if plate.kind == _AXES[axis][1]]
@@ -65,10 +70,13 @@ def _turns(aircraft: Aircraft, plates: list[Plate]) -> list[tuple[dict[str, floa
     turns: list[dict[str, float]] = [{} for _ in plates]
     for surface in aircraft.surfaces:
         # Two halves that name no section both turn the same plates, so each counts for half.
+        carriers = _carriers(aircraft, surface, plates)
         alike = [
-            s for s in aircraft.surfaces if not s.sections and set(s.mixer) == set(surface.mixer)
+            s
+            for s in aircraft.surfaces
+            if set(s.mixer) == set(surface.mixer) and _carriers(aircraft, s, plates) == carriers
         ]
-        for n in _carriers(aircraft, surface, plates):
+        for n in carriers:
             turns[n][surface.name] = _sense(surface, plates[n]) / (
                 1 if surface.sections else len(alike)
             )
@@ -76,28 +84,21 @@ def _turns(aircraft: Aircraft, plates: list[Plate]) -> list[tuple[dict[str, floa
     return [(own, names[plate.section] in own) for own, plate in zip(turns, plates, strict=True)]
 
 
-def _control_piece(aircraft: Aircraft, index: int, plates: list[Plate]) -> Piece:
-    """A section of kind `control`, hung on the trailing edge of the plate that carries it."""
-    parts = aircraft.sections
-    surfaces = [s for s in aircraft.surfaces if parts.names[index] in s.sections]
-    named = [plates[n] for s in surfaces for n in _carriers(aircraft, s, plates)]
-    host = min(
-        named or plates,
-        key=lambda plate: np.linalg.norm(plate.corners.mean((0, 1)) - parts.position[index]),
-    )
-    (root, tip), chord = host.corners[:, 1], parts.chord[index]
-    start = max(0.0, 1 - float(parts.area[index] / chord / np.linalg.norm((tip - root)[1:])))
-    hinge = np.array([root + start * (tip - root), tip])
-    corners = np.stack([hinge, hinge - [chord, 0, 0]], axis=1)
+def _control_piece(aircraft: Aircraft, control: Plate, plates: list[Plate]) -> Piece:
+    """A section of kind `control`, which also goes with the plate that it hangs on."""
+    name = aircraft.sections.names[control.section]
+    surfaces = [surface for surface in aircraft.surfaces if name in surface.sections]
+    host = min(plates, key=lambda each: np.linalg.norm(each.corners[1, 1] - control.corners[1, 0]))
+    own, hosts = (np.linalg.norm(np.diff(x.corners[:, 0, 1:], axis=0)) for x in (control, host))
+    reached = [(control.section, 0.0, 1.0), (host.section, max(0.0, float(1 - own / hosts)), 1.0)]
     turns = {surface.name: _sense(surface, host) for surface in surfaces}
-    return Piece(corners, host.normal, "flap", [(index, 0, 1), (host.section, start, 1)], turns)
+    return Piece(control.corners, host.normal, "flap", reached, turns)
 
 
 def pieces_of(aircraft: Aircraft, plates: list[Plate]) -> list[Piece]:
     aircraft = jax.device_get(aircraft)
-    parts = aircraft.sections
-    controls = np.flatnonzero(parts.of_kind("control") & (parts.area * parts.chord > 0))
-    pieces = [_control_piece(aircraft, int(index), plates) for index in controls]
+    controls = [plate for plate in plates_of(aircraft) if plate.kind == "control"]
+    pieces = [_control_piece(aircraft, control, plates) for control in controls]
     hung = {name for piece in pieces for name in piece.turns}
     for plate, (turns, whole) in zip(plates, _turns(aircraft, plates), strict=True):
         turns = {name: gain for name, gain in turns.items() if name not in hung}

@@ -3,7 +3,7 @@
 import jax
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.math.scalars import Scalar, total
+from jaxsim.math.scalars import Scalar
 from jaxsim.model.aerodynamics.terms import TermAerodynamics
 
 # A flap's lift already goes with the sections' shares. The rest of what it does goes only with
@@ -22,7 +22,7 @@ def control_power(aircraft: Aircraft, section_loss: jax.Array) -> dict[str, Scal
             power[surface.name] = power.get(surface.name, 1) * (1 - loss[name])
     if isinstance(aircraft.aerodynamics, TermAerodynamics):
         for seat in aircraft.aerodynamics.seats:
-            lost = total([share * loss[name] for name, share in seat.shares])
+            lost = (seat.shares * section_loss).sum()
             lost = lost**_FLAP_EXPONENT if seat.flap else lost
             power[seat.surface] = power.get(seat.surface, 1) * (1 - lost)
     return power

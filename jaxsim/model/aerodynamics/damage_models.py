@@ -48,6 +48,10 @@ class LostLoads(NamedTuple):
     damping: dict[str, Scalar]  # share, by family
     added: Added  # all else
 
+    def __add__(self, other: "LostLoads") -> "LostLoads":  # type: ignore[override]
+        lift, lift_arm, induced_drag, damping = jax.tree.map(jnp.add, self[:-1], other[:-1])
+        return LostLoads(lift, lift_arm, induced_drag, damping, summed(self.added, other.added))
+
 
 def section_losses(aircraft: Aircraft, loss: jax.Array) -> LostLoads:
     """Take each section's share of the load there is away, at the point where it acts."""

@@ -1,6 +1,8 @@
-"""Aerodynamics from lifting surfaces: each makes a force at its own point, and nothing else."""
+"""Aerodynamics from lifting surfaces: a lattice over the wings, and strips listed by hand.
 
-import math
+Such a strip makes a force at its own point, and feels no other.
+"""
+
 from operator import mul
 from typing import Annotated, NamedTuple
 
@@ -8,10 +10,20 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxsim.airframe.aircraft import Aerodynamics, Aircraft, Coefficients, Flow, Loads
+from jaxsim.airframe.aircraft import (
+    Aerodynamics,
+    Aircraft,
+    Coefficients,
+    Flow,
+    Loads,
+    Reference,
+    Sections,
+)
 from jaxsim.airframe.planform import RAGGED_EDGE_DRAG
 from jaxsim.airframe.variables import Variable
+from jaxsim.airframe.wings import Body
 from jaxsim.backend.fusion import once
+from jaxsim.backend.groups import in_groups
 from jaxsim.math.scalars import Scalar, atan2, root, sin_cos, smoothstep, total, wrap_angle
 from jaxsim.math.trees import row
 from jaxsim.math.vectors import Vec3
@@ -20,13 +32,20 @@ from jaxsim.model.aerodynamics.damage_models import (
     Corrections,
     published_corrections,
 )
+from jaxsim.model.aerodynamics.lattice import Lattice, Profiles, Solution, solve
+from jaxsim.model.aerodynamics.lattice_flight import (
+    PLATE_NORMAL_FORCE,
+    STALL_WIDTH,
+    Solved,
+    SolvedWings,
+    Stalling,
+    for_flight,
+)
 
 _LEAST_SPEED = 0.5  # m/s across the span: no force below it, and all of it from twice it
 # The force fades out once the flow is this near the span (the sine of 17°). There the attack
 # swings round with the least change of velocity, faster than any step could follow.
 _LEAST_CROSSFLOW = 0.3
-_STALL_WIDTH = math.radians(10)  # from the stall angle to fully separated flow
-_PLATE_NORMAL_FORCE = 1.2  # a flat plate of low aspect ratio, broadside on
 
 
 class Airfoils(NamedTuple):
@@ -53,6 +72,7 @@ class _Damaged(NamedTuple):
     loss: jax.Array  # per lifting section
     other_drag_area: Scalar  # m², of the sections that make no lift
     published: Corrections | None
+    solved: Solved | None
 
 
 def _attack(
@@ -67,7 +87,7 @@ def _attack(
 
 
 def _stall_depth(airfoil: Airfoils, attack: Scalar) -> Scalar:
-    return smoothstep((jnp.abs(attack) - airfoil.stall) * (1 / _STALL_WIDTH))
+    return smoothstep((jnp.abs(attack) - airfoil.stall) * (1 / STALL_WIDTH))
 
 
 def _strip_loads(strip: _Strip, loss: Scalar, flow: Flow, deflections: dict[str, Scalar]) -> Loads:
@@ -75,7 +95,7 @@ def _strip_loads(strip: _Strip, loss: Scalar, flow: Flow, deflections: dict[str,
     airfoil, velocity = strip.airfoil, flow.velocity + flow.rates.cross(strip.position)
     attack = once(_attack(airfoil, velocity, flow, deflections))
     depth, (sine, cosine) = _stall_depth(airfoil, attack), sin_cos(attack)
-    plate = depth * _PLATE_NORMAL_FORCE * sine
+    plate = depth * PLATE_NORMAL_FORCE * sine
     lift = (1 - depth) * strip.lift_slope * attack + plate * cosine
     drag = airfoil.induced_drag * lift * lift + plate * sine + RAGGED_EDGE_DRAG * loss
 
@@ -93,6 +113,22 @@ class LiftingSurfaces(Aerodynamics):
     """The aircraft's sections start with the lifting ones, in the order of `airfoils`."""
 
     airfoils: Airfoils
+    lattice: Lattice | None = None  # its sections come after those listed by hand
+    stall_slope: jax.Array | None = None  # by its sections: the CL at the stall, per tan(stall)
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [] if self.lattice is None else list(self.lattice.bodies.values())
+
+    @property
+    def _by_hand(self) -> slice:
+        return slice(len(self.airfoils.stall) if self.lattice is None else self.lattice.first)
+
+    def solution(self, sections: Sections, reference: Reference, loss: jax.Array) -> Solution:
+        assert self.lattice is not None
+        own = row(self.airfoils._replace(incidence_per_angle={}), self.lattice.own)
+        profiles = Profiles(own.zero_lift, own.induced_drag, own.downwash)
+        return solve(self.lattice, profiles, sections, reference, loss)
 
     def stall_angles(self, aircraft: Aircraft) -> tuple[Scalar, Scalar]:
         wings = aircraft.sections.of_kind("wing")[: len(self.airfoils.stall)]
@@ -103,12 +139,17 @@ class LiftingSurfaces(Aerodynamics):
         return (zero_lift - stall).max(), (zero_lift + stall).min()
 
     def damaged(self, aircraft: Aircraft, section_loss: jax.Array) -> _Damaged:
-        count, published = len(self.airfoils.stall), None
+        count = len(self.airfoils.stall)
+        published = None
         if aircraft.damage_model == "published":
             published = published_corrections(aircraft, section_loss)
             section_loss = jnp.zeros_like(section_loss)
         other_drag = ((1 - section_loss) * aircraft.sections.cd0)[count:].sum()
-        return _Damaged(section_loss[:count], other_drag * aircraft.reference.area, published)
+        solved = None
+        if self.lattice is not None:
+            solved = in_groups(_solved, self, aircraft.sections, aircraft.reference, section_loss)
+        other_drag *= aircraft.reference.area
+        return _Damaged(section_loss[:count], other_drag, published, solved)
 
     def rate_damping(self, aircraft: Aircraft, section_loss: jax.Array) -> jax.Array:
         strips = self._strips(aircraft)
@@ -134,9 +175,14 @@ class LiftingSurfaces(Aerodynamics):
 
         # A loop keeps the batch as the vectorised axis, and the compile time flat in the strips.
         body_drag = flow.velocity * (-damaged.other_drag_area * flow.airspeed)
-        body = Loads(body_drag, jax.tree.map(jnp.zeros_like, body_drag))
-        (force, moment), _ = lax.scan(add_strip, body, (self._strips(aircraft), damaged.loss))
-        loads = Loads(force * (0.5 * flow.density), moment * (0.5 * flow.density))
+        loads = Loads(body_drag, jax.tree.map(jnp.zeros_like, body_drag))
+        if self._by_hand.stop:
+            strips = row((self._strips(aircraft), damaged.loss), self._by_hand)
+            loads, _ = lax.scan(add_strip, loads, strips)
+        if self.lattice is not None:
+            force, moment = self._wings(aircraft, damaged).loads(flow, deflections)
+            loads += Loads(force * 2, moment * 2)
+        loads = Loads(loads.force * (0.5 * flow.density), loads.moment * (0.5 * flow.density))
         if published is None:
             return loads
         sources = {"one": 1.0, "alpha": flow.alpha, "beta": flow.beta}
@@ -148,11 +194,39 @@ class LiftingSurfaces(Aerodynamics):
     ) -> dict[str, Scalar]:
         velocity = flow.velocity + flow.rates.cross(self._strips(aircraft).position)
         depths = _stall_depth(self.airfoils, _attack(self.airfoils, velocity, flow, deflections))
+        if self.lattice is not None:
+            own = self._wings(aircraft, damaged).stall_depths(flow, deflections)
+            depths = jnp.concatenate([depths[self._by_hand], own])
         depths = jnp.where((velocity.norm() > _LEAST_SPEED) & (damaged.loss < 1), depths, 0)
         each = zip(aircraft.sections.names, depths, strict=False)
         return {"stall_depth": depths.max()} | {f"{name}_stall_depth": d for name, d in each}
 
+    def _wings(self, aircraft: Aircraft, damaged: _Damaged) -> SolvedWings:
+        assert self.lattice is not None and damaged.solved is not None
+        own = self.lattice.own
+        strips = row(self._strips(aircraft), own)
+        sections = Stalling(
+            corners=aircraft.sections.corners[own],
+            position=strips.position,
+            down=strips.airfoil.down,
+            area=strips.area,
+            chord=aircraft.sections.chord[own],
+            drag_area=strips.drag_area,
+            stall=strips.airfoil.stall,
+            slope=self.stall_slope,
+            incidence=[strips.airfoil.incidence_per_angle[x] for x in self.lattice.surfaces],
+        )
+        span = aircraft.reference.span
+        return SolvedWings(self.lattice, damaged.solved, sections, damaged.loss[own], span)
+
     def _strips(self, aircraft: Aircraft) -> _Strip:
-        own = row(aircraft.sections, slice(len(self.airfoils.stall)))
-        drag_area = own.cd0 * aircraft.reference.area
-        return _Strip(self.airfoils, Vec3.of(own.aero_centre), own.area, own.lift_slope, drag_area)
+        parts = aircraft.sections
+        drag_area = parts.cd0 * aircraft.reference.area
+        columns = (Vec3.of(parts.aero_centre), parts.area, parts.lift_slope, drag_area)
+        return _Strip(self.airfoils, *row(columns, slice(len(self.airfoils.stall))))
+
+
+def _solved(
+    surfaces: LiftingSurfaces, sections: Sections, reference: Reference, loss: jax.Array
+) -> Solved:
+    return for_flight(surfaces.solution(sections, reference, loss))

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import reduce
 from operator import mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
 from jaxsim.airframe.aircraft import Aerodynamics, Aircraft, Coefficients, Flow, Loads
+from jaxsim.airframe.wings import Body
 from jaxsim.backend.fusion import once
 from jaxsim.math.scalars import Scalar, clip, root, total
 from jaxsim.math.tables import Cell, Tables
@@ -21,6 +22,7 @@ from jaxsim.model.aerodynamics.damage_models import (
     published_corrections,
     section_losses,
 )
+from jaxsim.model.aerodynamics.lattice_damage import LatticeDamage
 from jaxsim.model.aerodynamics.limits import LEAST_DRAG_SHARE, AngleRange, only_taking_energy
 
 STABILITY_COEFFICIENTS = ("CL", "CD")
@@ -43,12 +45,12 @@ class Term(NamedTuple):
         return {"q": "pitch", "alpha_dot": "pitch", "r": "yaw"}.get(self.rate, "")
 
 
-class Seat(NamedTuple):
+class Seat(eqx.Module):
     """Where a control surface sits, if its own `sections` do not say."""
 
-    surface: str
-    shares: tuple[tuple[str, float], ...]  # by section; they add up to 1
-    flap: bool
+    surface: str = eqx.field(static=True)
+    flap: bool = eqx.field(static=True)
+    shares: Any  # (sections,) they add up to 1
 
 
 class _Directions(NamedTuple):
@@ -64,17 +66,22 @@ class TermAerodynamics(Aerodynamics):
     airframe_terms: tuple[Term, ...] = eqx.field(static=True)
     # Each variable as a weighted sum of surface angles and "one".
     variables: tuple[tuple[str, tuple[tuple[str, float], ...]], ...] = eqx.field(static=True)
-    seats: tuple[Seat, ...] = eqx.field(static=True)
     held: AngleRange | None = eqx.field(static=True)  # the published model holds only its tables
     gains: dict[str, Scalar]
     tables: Tables
     moment_point: Vec3  # m, body axes: the terms' moments are about this point
     stall: tuple[Scalar, Scalar]  # rad: the angles of attack of least and greatest lift
     zero_lift_drag: Scalar  # the least drag coefficient of the intact airframe
+    seats: tuple[Seat, ...]
+    wings: LatticeDamage | None
 
     @property
     def uses_alpha_rate(self) -> bool:
         return any("alpha_dot" in term.factors for term in self.terms)
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [] if self.wings is None else list(self.wings.lattice.bodies.values())
 
     def stall_angles(self, aircraft: Aircraft) -> tuple[Scalar, Scalar]:
         return self.stall
@@ -82,7 +89,13 @@ class TermAerodynamics(Aerodynamics):
     def damaged(self, aircraft: Aircraft, section_loss: jax.Array) -> Corrections:
         if aircraft.damage_model == "published":
             return published_corrections(aircraft, section_loss)
-        lost = section_losses(aircraft, section_loss)
+        if self.wings is None:
+            lost = section_losses(aircraft, section_loss)
+        else:
+            lost = self.wings.losses(aircraft, section_loss)
+            if by_hand := self.wings.lattice.first:
+                listed = jnp.arange(len(section_loss)) < by_hand
+                lost += section_losses(aircraft, listed * section_loss)
         return default_corrections(aircraft, section_loss, lost, self.zero_lift_drag)
 
     def fetch(self, flow: Flow, deflections: dict[str, Scalar]) -> Cell:
@@ -117,7 +130,7 @@ class TermAerodynamics(Aerodynamics):
 
         airframe = {key[0]: value for key, value in self._sums(self.airframe_terms, values).items()}
         airframe = once(_in_body_axes(airframe, directions))
-        sources = point | {
+        sources = values | {
             "airframe_CX": airframe["CX"],
             "airframe_CZ": airframe["CZ"],
             "airframe_CZ²": airframe["CZ"] * airframe["CZ"],
