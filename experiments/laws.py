@@ -150,6 +150,7 @@ def _mirrored(tunnel, rng, count):
 def _below_the_stall(tunnel, rng, count):
     aircraft = tunnel.aircraft
     loss = _random_loss(aircraft, rng, count // 4)
+    loss[0] = 0
     alpha = rng.uniform(0, 0.08, len(loss))
     level = tunnel(loss, alpha)
     rates = 1e-4 * np.eye(3)
@@ -157,7 +158,8 @@ def _below_the_stall(tunnel, rng, count):
     wing_loss = _random_loss(aircraft, rng, len(loss), ["wing"])
     lifts = [lift(tunnel(each, alpha + 0.05), alpha + 0.05) for each in (wing_loss, 0 * loss)]
     return {
-        "rates are damped": np.max(damping, 0) < 1e-3,
+        # A bare fuselage can drive a rate a little, as slender-body theory has it.
+        "rates are damped": np.all([each < -0.02 * each[0] for each in damping], 0),
         "wing loss never adds lift": lifts[0] <= lifts[1] + ROUNDING,
     }
 

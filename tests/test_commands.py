@@ -235,7 +235,8 @@ def test_an_aircrafts_name_stays_text(cli):
 
 def test_list_and_inspect(cli):
     listed = json.loads(cli("list", "--json").out)
-    assert (list(listed["aircraft"]), len(listed["presets"])) == (["f16", "tourer", "trainer"], 9)
+    assert list(listed["aircraft"]) == ["f16", "flying_wing", "tourer", "trainer", "vtail_twin"]
+    assert len(listed["presets"]) == 9
     found = json.loads(cli("inspect", "f16", "--loss", "left_tip=1", "--json").out)
     assert (found["mass_kg"], found["deltas"]["roll"]) == approx((9195.44, 0.0194), abs=1e-4)
     assert sum(section["mass_kg"] for section in found["sections"].values()) == approx(9295.44)

@@ -51,7 +51,7 @@ def in_groups(function: Callable[..., Tree], *arguments: Any) -> Tree:
 
     @jax.jit  # traced once, though each rule below asks again
     def plain(*leaves: Any) -> Any:
-        return function(*structure.unflatten(leaves))
+        return function(*jax.tree.unflatten(structure, leaves))
 
     grouped = jax.custom_batching.custom_vmap(plain)
 

@@ -114,7 +114,9 @@ class Powerplant(Component):
 
     def _running(self, now: Instant) -> Scalar:
         condition = now.condition
-        return condition.thrust_factors[self.index] * condition.engines_left.get(self.engine.name, 1)
+        return condition.thrust_factors[self.index] * condition.engines_left.get(
+            self.engine.name, 1
+        )
 
     def _operating_point(self, now: Instant) -> dict[str, Scalar]:
         flow = now.flow

@@ -21,7 +21,7 @@ from jaxsim.airframe.aircraft import (
 )
 from jaxsim.airframe.planform import RAGGED_EDGE_DRAG
 from jaxsim.airframe.variables import Variable
-from jaxsim.airframe.wings import Body
+from jaxsim.airframe.wings import Array, Body
 from jaxsim.backend.fusion import once
 from jaxsim.backend.groups import in_groups
 from jaxsim.math.scalars import Scalar, atan2, root, sin_cos, smoothstep, total, wrap_angle
@@ -114,7 +114,7 @@ class LiftingSurfaces(Aerodynamics):
 
     airfoils: Airfoils
     lattice: Lattice | None = None  # its sections come after those listed by hand
-    stall_slope: jax.Array | None = None  # by its sections: the CL at the stall, per tan(stall)
+    stall_slope: Array = None  # by its sections: the CL at the stall, per tan(stall)
 
     @property
     def bodies(self) -> list[Body]:
