@@ -117,7 +117,7 @@ class _Loop(NamedTuple):
             integrator, dynamics, carry.state, controls, place, wanted
         )
 
-        # After a knot at the very start of a step, the pilot is asked again.
+        # After a knot at the very start of the flight, the pilot is asked again.
         completed = reached.step > place.step
         answered = (place.phase == 0) & (completed | (reached.phase > 0))
         memory = select(answered & wanted & carry.state.flying, memory, carry.memory)

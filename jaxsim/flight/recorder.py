@@ -94,7 +94,7 @@ def _record(
     numbers = {rate: own + jnp.round(start * rate) for rate, own in samples.items()}
     readings = jax.vmap(sensors.sampled)(taken, numbers)
     if flight.sensor_faults is not None:
-        readings = _with_failures(flight, sensors, readings, numbers, start + elapsed)
+        readings = _with_failures(flight, sensors, readings, numbers)
 
     flown = flight.state.flying | (elapsed <= time[-1] + 1e-3 * interval)
     in_force = jnp.searchsorted(flight["time_s"] - start, elapsed + 0.1 * interval) - 1
@@ -110,14 +110,12 @@ def _record(
     return list(map(column_of, names)), flown
 
 
-def _with_failures(
-    flight: Flight, sensors: Sensors, healthy: Channels, samples: Any, time: jax.Array
-) -> Channels:
+def _with_failures(flight: Flight, sensors: Sensors, healthy: Channels, samples: Any) -> Channels:
     """A sensor that has dropped out leaves NaN."""
 
     def show(memory: SensorMemory, row: Any) -> tuple[SensorMemory, Channels]:
-        readings, numbers, now = row
-        memory, shown, missing = sensors.shown(memory, readings, numbers, flight.sensor_faults, now)
+        readings, numbers = row
+        memory, shown, missing = sensors.shown(memory, readings, numbers, flight.sensor_faults)
         return memory, {
             name: jnp.where(missing[name] < 0.5, x, jnp.nan) for name, x in shown.items()
         }
@@ -127,4 +125,4 @@ def _with_failures(
         readings={name: column[0] for name, column in healthy.items()},
         history={},
     )
-    return lax.scan(show, first, (healthy, samples, time))[1]
+    return lax.scan(show, first, (healthy, samples))[1]

@@ -35,7 +35,7 @@ class Timeline(NamedTuple):
     start: Scalar  # the start time, in steps
     times: jax.Array  # (knots,) s
     steps: jax.Array  # (knots,) the step that each cuts; `NEVER` if the flight ends before it
-    phases: jax.Array  # (knots,) where in that step, from 0 up to 1
+    phases: jax.Array  # (knots,) where in that step, from 0 to 1
     damages: Damage  # (knots + 1, ...) at the start of each segment
     event_times: jax.Array  # (events,) s, in firing order; infinite if it never fires
     # If anything ramps: (knots + 1,) s, when each segment starts. Its damage is then linear.
@@ -97,6 +97,7 @@ def make_timeline(
         starts = jnp.append(time, times)
         event_times = jnp.sort(lax.stop_gradient(event_times))
     offset = jnp.where(fires, jnp.where(position < start, 0, position - start), NEVER)
-    whole = jnp.floor(offset)
+    # One that falls between two steps ends the first, so the pilot answers a whole step's state.
+    whole = jnp.maximum(jnp.ceil(offset) - 1, 0)
     cut_steps = whole.astype(jnp.int32)
     return Timeline(start, times, cut_steps, offset - whole, damages, event_times, starts)

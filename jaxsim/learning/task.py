@@ -142,7 +142,8 @@ class Task(eqx.Module):
     def _draw(self, key: jax.Array) -> tuple[Case, Start]:
         choice_key, event_key, air_key, sensor_key = jax.random.split(key, 4)
         place, weather = jax.random.uniform(choice_key, (2,), jnp.float32)
-        start = row(self.starts, (place * len(self.starts.state.time)).astype(jnp.int32))
+        starts = jax.tree.map(jnp.asarray, self.starts)
+        start = row(starts, (place * len(starts.state.time)).astype(jnp.int32))
         events = self.events(self.aircraft, event_key)
         intact = in_working_precision(damage_or_intact(self.aircraft, None))
         timeline = make_timeline(intact, events, jnp.zeros(()), self.dt, MOST_STEPS)

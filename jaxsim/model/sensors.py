@@ -124,12 +124,12 @@ class Sensors(eqx.Module):
         healthy: Channels,
         samples: Mapping[float, Scalar],
         faults: SensorFaults | None,
-        time: Scalar,
     ) -> tuple[SensorMemory, Channels, Channels]:
         """The next memory, the readings after holds and failures, and how far each is missing."""
         readings: Channels = {}
         missing: Channels = {}
-        failures = {} if faults is None else {rate: faults.at(time, 1 / rate) for rate in samples}
+        times = {rate: sample / rate for rate, sample in samples.items()}
+        failures = {} if faults is None else {x: faults.at(t, 1 / x) for x, t in times.items()}
         for each in self.instruments:
             for name in each.channels:
                 reading = healthy[name]
@@ -137,7 +137,7 @@ class Sensors(eqx.Module):
                 missing[name] = 0.0
                 if failures:
                     lost, offset, drift, held, dropped = failures[each.rate][:, len(readings)]
-                    reading = (1 - lost) * reading + offset + drift * time
+                    reading = (1 - lost) * reading + offset + drift * times[each.rate]
                     kept = jnp.maximum(held, dropped)
                     reading = _wrapped(name, last + (1 - kept) * _wrapped(name, reading - last))
                     missing[name] = dropped
@@ -185,7 +185,7 @@ class Sensors(eqx.Module):
                 history[name] = jnp.concatenate([taken[name][None], earlier[:-1]])
                 taken[name] += (weights * _wrapped(name, earlier - taken[name])).sum()
         healthy = self.sampled(taken, samples)
-        memory, readings, missing = self.shown(memory, healthy, samples, faults, time)
+        memory, readings, missing = self.shown(memory, healthy, samples, faults)
         for each in self.instruments:
             gone = jnp.array([0.0, *(missing[name] for name in each.channels)]).max()
             readings[f"{each.name}_valid"] = jnp.where(gone < 0.5, 1.0, 0.0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage
 from jaxsim.checks import InputError
 from jaxsim.flight.result import Flight
@@ -12,32 +13,36 @@ _SHOWN = ("section_loss", "efficiency", "thrust_factor", "hard_failure")
 
 
 def require_same_story(
-    history: History, left: Damage, columns: Columns, flight: Flight | None
+    aircraft: Aircraft, history: History, left: Damage, columns: Columns, flight: Flight | None
 ) -> None:
     """Refuse damage and events that are not the flight's: they would draw a wrong aircraft."""
     time = columns["time_s"]
     assert history.masses is not None
-    # A sample at the very time of an event may be rounded to either side of it.
-    sides = [history.segment_at(time * (1 + nudge)) for nudge in (-3e-6, 0)]
 
-    def agrees(column: np.ndarray, by_segment: np.ndarray) -> bool:
-        close = [np.isclose(column, by_segment[n], 1e-5, 1e-6) for n in sides]
-        return bool(np.any(close, 0).all())
+    def agrees(column: np.ndarray, rows: np.ndarray) -> bool:
+        # A sample at the very time of an event may be rounded to either side of it.
+        sides = (history.at(time * (1 + nudge), rows) for nudge in (-3e-6, 0))
+        slack = 1e-6 if history.start is None else 1e-3 * np.ptp(rows) + 1e-6
+        return bool(np.any([np.isclose(column, side, 1e-5, slack) for side in sides], 0).all())
 
     recorded = {
         f"{x}_loss": loss for x, loss in zip(left.names.sections, history.losses.T, strict=True)
     }
-    recorded["mass_kg"] = history.masses
+    if not aircraft.components:  # they may change the mass too
+        recorded["mass_kg"] = history.masses
     same = all(agrees(columns[name], x) for name, x in recorded.items() if name in columns)
     if flight is not None:
         fired = np.asarray(flight.event_times)
         expected = np.append(history.times, np.full(len(fired), -1))[: len(fired)]
         same &= np.allclose(fired, expected, 1e-5, 1e-6) and flight.damage.names == left.names
         fields = ((getattr(flight.damage, name), getattr(left, name)) for name in _SHOWN)
-        same = same and all(np.allclose(flown, told, 1e-5, 1e-6) for flown, told in fields)
+        same = same and all(np.allclose(flown, told, 1e-3, 1e-4) for flown, told in fields)
         # A surface that jammed where it stood ends with that angle as its position.
         same = same and bool(
-            ((left.held > 0) | np.isclose(flight.damage.jam_position, left.jam_position)).all()
+            (
+                (left.held > 0)
+                | np.isclose(flight.damage.jam_position, left.jam_position, 1e-3, 1e-5)
+            ).all()
         )
     if not same:
         raise InputError(
@@ -79,6 +84,8 @@ def unchecked_notes(history: History, columns: Columns) -> list[str]:
         "control failures": not _shows_control_failures(history, damages, columns),
         "engine failures": (damages.thrust_factor < 1).any() or damages.hard_failure.any(),
         "changes of mass": damages.mass_delta.any() and "mass_kg" not in columns,
+        "ice": damages.ice is not None,
+        "sensor failures": damages.sensor_offset is not None,
         "changes of balance": damages.cg_shift.any() or damages.inertia_delta.any(),
     }
     if not (kinds := ", ".join(kind for kind, missing in unchecked.items() if missing)):

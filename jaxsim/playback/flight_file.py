@@ -15,6 +15,7 @@ from jaxsim.pictures.panels import panels_of
 from jaxsim.playback.story import NEEDED, Columns, History, lost_words
 
 _MOST_EVENTS = 1000
+_RAMP_KNOTS = 16
 _NOT_DRAWN = ("mass_kg", "status", "out_of_range", "mach")
 
 
@@ -110,24 +111,31 @@ def history_in(aircraft: Aircraft, columns: Columns) -> tuple[History, str]:
     time = columns["time_s"]
     names = aircraft.sections.names
     losses = np.column_stack([columns.get(f"{name}_loss", 0 * time) for name in names])
-    mass = columns.get("mass_kg", 0 * time)
+    # Added components, such as fuel, change the mass without any event.
+    mass = 0 * time if aircraft.components else columns.get("mass_kg", 0 * time)
     changes = np.diff(losses, axis=0).any(1) | (np.abs(np.diff(mass)) > 1e-5 * np.abs(mass[1:]))
     rows = np.flatnonzero(changes) + 1
-    if len(rows) > _MOST_EVENTS:
+    # Changes in rows that follow one another are one event, which ramps.
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []
+    if len(runs) > _MOST_EVENTS:
         raise InputError(
-            f"the mass or the losses change {len(rows)} times, and the limit is {_MOST_EVENTS}: "
+            f"the mass or the losses change {len(runs)} times, and the limit is {_MOST_EVENTS}: "
             "remove those columns"
         )
 
-    def words(row: int) -> str:
-        changed = np.flatnonzero(losses[row] != losses[row - 1])
-        lost = "; ".join(lost_words(names[n], losses[row, n]) for n in changed)
-        return lost or f"mass: {mass[row] - mass[row - 1]:+.4g} kg"
+    def words(before: int, after: int) -> str:
+        changed = np.flatnonzero(losses[after] != losses[before])
+        lost = "; ".join(lost_words(names[n], losses[after, n]) for n in changed)
+        ramp = f", over {time[after] - time[before]:.3g} s" * int(after - before > 1)
+        return (lost or f"mass: {mass[after] - mass[before]:+.4g} kg") + ramp
 
     note = (
         "Failures of controls and engines are not in these columns."
         if _parts(columns)[1]
         else "Events are not in these columns, so the aircraft is drawn whole."
     )
-    history = History(time[rows], [words(row) for row in rows.tolist()], losses[[0, *rows]])
+    onsets = time[[run[0] for run in runs]]
+    knots = [row for run in runs for row in run[:: -1 - len(run) // _RAMP_KNOTS][::-1]]
+    texts = [words(run[0] - 1, run[-1]) for run in runs]
+    history = History(onsets, texts, time[knots], losses[[0, *knots]])
     return history, f"{note} Its scenario would add them."

@@ -75,7 +75,8 @@ def page_data(story: Story) -> dict[str, Any]:
             for is_event, marks in ((True, story.events()), (False, story.outcome))
             for when, text in marks
         ],
-        # Only the sections that have lost something, before the events and after each.
+        # Only the sections that have lost something, before the knots and after each.
+        "knots": _rounded(story.history.knots, 6),
         "losses": [
             {int(n): round(float(row[n]), 4) for n in np.flatnonzero(row)}
             for row in story.history.losses

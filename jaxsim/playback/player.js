@@ -42,8 +42,8 @@ function attitudeAt(when) {
   return unit(mix(a, scaled(b, dot(a, b) < 0 ? -1 : 1), share));
 }
 
-// How many events have fired.
-const segmentAt = (when) => events.filter((event) => event.time <= when).length;
+// The row of the losses that holds at a time.
+const segmentAt = (when) => flight.knots.filter((knot) => knot <= when).length;
 
 function valueAt(channel, when) {
   const [before, after, share] = locate(when);
@@ -189,7 +189,7 @@ function draw(stamp) {
   Object.assign(element("cursor").style, { left: `${x}px`, top: 0, bottom: `${MARGIN.b}px` });
   for (const [channel, curve] of curves) curve.show(valueAt(channel, now));
   marks.forEach((mark) => mark.button.classList.toggle("past", mark.time <= now));
-  showLatestEvent(events[segmentAt(now) - 1] ?? events[0]);
+  showLatestEvent(events.findLast((event) => event.time <= now) ?? events[0]);
   element("slider").value = now;
   element("clock").textContent = `${now.toFixed(2)} s`;
   element("play").textContent = player.playing ? "Pause" : "Play";

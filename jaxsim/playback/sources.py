@@ -107,7 +107,7 @@ def _story(
     else:
         schedule, written = _with_wording(aircraft, events)
         history, left = history_of(aircraft, columns["time_s"], damage, schedule, written)
-        require_same_story(history, left, columns, flight)
+        require_same_story(aircraft, history, left, columns, flight)
         if flight is None:
             notes += unchecked_notes(history, columns)
     return Story(title, aircraft, columns, history, outcome_of(aircraft, columns, flight), notes)
