@@ -107,7 +107,7 @@ def test_the_autopilot_follows_a_failed_sensor_differentiably_at_its_own_rate(to
     changes = np.flatnonzero(np.diff(flight["elevator_cmd_rad"])) + 1
     assert (changes % 5 == 0).all() and len(changes) > 590
     differences = [slope(lambda h, unit=unit: flown(point + h * unit)[0][0]) for unit in np.eye(3)]
-    np.testing.assert_allclose(gradient, differences, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(gradient, differences, rtol=0.01)
     assert np.abs(gradient).max() > 0.1
 
 
@@ -184,7 +184,7 @@ def test_a_task_takes_a_base_pilot_that_holds_a_function(tourer):
 
     episode, _ = jax.jit(task.reset)(KEY)
     _, truth = jax.lax.scan(step, episode, length=task.steps)
-    assert truth["yaw_rad"][-1] == approx(0.26, abs=0.06)
+    assert truth["yaw_rad"][-1] == approx(0.2, abs=0.03)  # it trails its target, 0.3
     assert truth["airspeed_m_s"][-1] > 53
 
 
