@@ -132,6 +132,18 @@ def test_flow_angles_and_airspeed_without_vanes_or_pitot():
     assert error(check, "alpha_rad") < 0.015 and error(check, "beta_rad") < 0.015
 
 
+def test_steady_flight_in_gusts_shows_no_flaw_and_keeps_its_speed():
+    rng = np.random.default_rng(3)
+    gusts = 0.06 * rng.normal(size=(3, len(TIME))).cumsum(1)
+    steady = dict.fromkeys(TYPICAL_NOISE, 0 * TIME) | {"az_m_s2": -9.80665, "north_m_s": 50}
+    steady |= {"airspeed_m_s": 50 + gusts[0], "alpha_rad": gusts[1] / 50, "beta_rad": gusts[2] / 50}
+    log = {k: x + rng.normal(0, TYPICAL_NOISE[k], len(TIME)) for k, x in steady.items()}
+    for missing in ("", "airspeed_m_s"):
+        check = checked({k: x for k, x in log.items() if k != missing} | {"time_s": TIME})
+        assert check.flaws == []
+        assert check.stretches[0]["airspeed_m_s"].mean() == pytest.approx(50, abs=2.5)
+
+
 def test_logs_share_their_scales_but_not_their_gyro_biases():
     first, second = readings(1), readings(2)
     second["p_rad_s"] += 0.02

@@ -12,6 +12,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from jaxsim.airframe.fitted import Fitted, Provenance
 from jaxsim.airframe.variables import Variable, positive
 from jaxsim.checks import InputError, require_known
 from jaxsim.math.scalars import Scalar, ratio
@@ -118,6 +119,7 @@ class Engine(eqx.Module):
     afterburner: Afterburner | None
     propeller: Propeller | None = None  # with one, `thrust` is the static thrust at sea level
     mixer: dict[str, Scalar] = eqx.field(default_factory=dict)  # throttle per unit of stick
+    thrust_scale: Annotated[Scalar, positive("")] = 1.0  # on `thrust`
 
 
 class Wheel(NamedTuple):
@@ -261,6 +263,12 @@ class Aircraft(Summarised, eqx.Module):
     aerodynamics: Aerodynamics
     components: dict[str, Any] = eqx.field(default_factory=dict)  # further physics, by name
     ranks: tuple[int, ...] = eqx.field(static=True, default=())  # of its leaves, without a batch
+    provenance: Provenance = eqx.field(static=True, default=Provenance())
+
+    @property
+    def fitted(self) -> Fitted | None:
+        """What `fit` learned, if its numbers come from one."""
+        return self.provenance.fitted
 
     def ranked(self) -> "Aircraft":
         """With its leaves' ranks noted, so that a batch axis can be told from their own."""

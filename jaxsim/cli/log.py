@@ -13,8 +13,8 @@ from jaxsim.cli.printing import print_json, print_summary
 from jaxsim.files.aircraft_file import load_aircraft
 from jaxsim.files.log_file import load_log, write_log
 from jaxsim.files.writing import staged
-from jaxsim.logs.kinematics.airborne import airborne_spans
-from jaxsim.logs.kinematics.check import LogCheck, check_log, spans_text
+from jaxsim.logs.kinematics.airborne import airborne_spans, spans_text
+from jaxsim.logs.kinematics.check import LogCheck, check_log
 from jaxsim.logs.kinematics.wording import calibration_table, channel_facts, wind_facts, wind_table
 from jaxsim.logs.series import Log, Span
 from jaxsim.summary import Summary, Table

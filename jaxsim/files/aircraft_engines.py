@@ -75,4 +75,5 @@ def engine_of(name: str, entry: EngineEntry, tables: Mapping[str, Table]) -> Eng
         afterburner=Afterburner(**entry.afterburner.model_dump()) if entry.afterburner else None,
         propeller=propeller,
         mixer=dict(entry.mixer),
+        thrust_scale=entry.thrust_scale,
     )

@@ -21,6 +21,7 @@ from jaxsim.airframe.mass import fuselage_of, inertia_fault
 from jaxsim.checks import InputError, in_lower_case, located, printable, require_known
 from jaxsim.files import aircraft_sections
 from jaxsim.files.aircraft_engines import engine_of
+from jaxsim.files.aircraft_fitted import with_what_was_fitted
 from jaxsim.files.aircraft_format import AircraftFile, SurfaceEntry
 from jaxsim.files.aircraft_terms import (
     read_tables,
@@ -87,6 +88,7 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
         aerodynamics=aerodynamics,
     )
     _require_possible_body(aircraft)
+    aircraft = with_what_was_fitted(aircraft, file)
     return jax.device_put(jax.tree.map(lambda leaf: np.asarray(leaf, float), aircraft.ranked()))
 
 

@@ -259,6 +259,7 @@ class EngineEntry(Schema):
         Annotated[dict[Share, Real | str], BeforeValidator(_thrust_levels), Field(min_length=2)]
         | None
     ) = None
+    thrust_scale: Positive = 1
     propeller: PropellerEntry | None = None
     mixer: Mixer = Field(default={})
     position: Point = ORIGIN
@@ -336,6 +337,15 @@ def readable_format(known: int) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
+class FittedEntry(Schema):
+    """Each estimate is a value and its standard deviation."""
+
+    parameters: dict[str, tuple[Real, Size]] = Field(default={}, max_length=MOST_TERMS)
+    correlation: list[list[Annotated[Real, Field(ge=-1, le=1)]]] = Field(default=[])
+    calibration: dict[str, tuple[Real, Size]] = Field(default={})
+    noise: dict[str, Size] = Field(default={})
+
+
 class AircraftFile(Schema):
     format: Annotated[int, readable_format(1)]
     name: str | None = None
@@ -357,3 +367,7 @@ class AircraftFile(Schema):
     slices: dict[str, SliceEntry] = Field(default={})
     variables: dict[Name, dict[str, Real]] = Field(default={})
     coefficients: dict[str, Terms] | None = None
+    corrections: dict[str, Annotated[dict[str, Real], Field(max_length=MOST_TERMS)]] = Field(
+        default={}
+    )
+    fitted: FittedEntry | None = None

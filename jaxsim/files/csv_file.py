@@ -69,7 +69,7 @@ class CsvFile:
             for index, column in self._parsed(rows, dated, marks).items():
                 parts[index].append(column)
         marks.require_one_meaning()
-        return {index: np.concatenate(parts.pop(index) or [[]]) for index in list(parts)}
+        return {index: np.concatenate(parts.pop(index) or [np.empty(0)]) for index in list(parts)}
 
     def _cells(self, text: str) -> list[str]:
         return _split(text, self._separator)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.model.assembly import added_components
 from jaxsim.model.atmosphere import GRAVITY
 from jaxsim.model.turbulence import FOOT, KNOT
 
@@ -119,12 +120,22 @@ def _surfaces_among(names: Iterable[Any]) -> list[str]:
     return found
 
 
+def _quantity_and_unit(channel: str) -> tuple[str, str]:
+    unit = max((x for x in UNITS if channel.endswith(f"_{x}")), key=len, default="")
+    return channel.removesuffix(f"_{unit}"), unit
+
+
 def quantities_of(aircraft: Aircraft | None, names: Iterable[Any] = ()) -> dict[str, str]:
     """With their units. Without an aircraft, its surfaces are taken from the `names` in the log."""
     surfaces = _surfaces_among(names) if aircraft is None else aircraft.surface_names
     engines = aircraft.engines if aircraft is not None and len(aircraft.engines) > 1 else ()
+    added = [] if aircraft is None else added_components(aircraft)
+    channels = [
+        x for part in added for each in part.inputs for x in (each.name, each.follower) if x
+    ]
     return (
         _QUANTITIES
         | {f"{name}{end}": "rad" for name in surfaces for end in ("", "_cmd")}
         | {f"{engine.name}_throttle": "" for engine in engines}
+        | dict(map(_quantity_and_unit, channels))
     )

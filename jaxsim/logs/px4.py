@@ -39,8 +39,8 @@ def _sensors(messages: Messages) -> dict[str, Series]:
         found[force] = read(f"sensor_combined.accelerometer_m_s2[{axis}]")
 
     # The receiver's own velocity, since the estimator's is made from the other sensors.
-    for name, axis, sign in (("north", "n", 1), ("east", "e", 1), ("climb", "d", -1)):
-        columns = (f"{topic}.vel_{axis}_m_s" for topic in ("vehicle_gps_position", "sensor_gps"))
+    for name, letter, sign in (("north", "n", 1), ("east", "e", 1), ("climb", "d", -1)):
+        columns = (f"{topic}.vel_{letter}_m_s" for topic in ("vehicle_gps_position", "sensor_gps"))
         velocity = read(*columns, valid="fix_type", least=_FIX_3D)
         found[f"{name}_m_s"] = velocity.with_values(sign * velocity.values)
 

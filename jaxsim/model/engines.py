@@ -125,4 +125,5 @@ class Powerplant(Component):
 
     def _tabulated(self, now: Instant) -> Scalar:
         cell = now.fetched[self.thrust]
-        return self.engine.thrust.evaluate(cell, self._operating_point(now))["thrust"]
+        tabulated = self.engine.thrust.evaluate(cell, self._operating_point(now))["thrust"]
+        return self.engine.thrust_scale * tabulated

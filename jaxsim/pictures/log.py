@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jaxsim.airframe.instruments import WRAPPING
-from jaxsim.logs.kinematics.check import WINDS, LogCheck
-from jaxsim.logs.kinematics.flaws import AIR_DATA, SENSOR_OF, SENSORS, sensor_of
+from jaxsim.logs.kinematics.check import LogCheck
+from jaxsim.logs.kinematics.flaws import AIR_DATA, SENSOR_OF, SENSORS, WINDS, sensor_of
 from jaxsim.logs.kinematics.wording import wind_facts
 from jaxsim.logs.series import Log, Series, Span, wrapped
 from jaxsim.summary import for_people

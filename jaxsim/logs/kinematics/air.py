@@ -91,6 +91,12 @@ def density_ratio(log: Log) -> Series | None:
     return Series(time, scipy.ndimage.uniform_filter1d(ratio, _SMOOTHING, mode="nearest"))
 
 
+def temperature_offset(altitude: np.ndarray, density: np.ndarray) -> np.ndarray:
+    """K above the standard day's, at which the standard pressure gives this density."""
+    standard, pressure = standard_air(altitude)
+    return pressure / _GAS_CONSTANT * (1 / density - 1 / standard)
+
+
 def with_true_airspeed(log: Log, ratio: Series | None) -> Log:
     """With `airspeed_m_s` in place of the indicated airspeed, which is taken as calibrated."""
     series = dict(log.series)

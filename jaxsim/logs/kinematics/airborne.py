@@ -4,10 +4,13 @@ It is on the ground where it is level and too slow to fly, and before and after 
 as it stays at that height. An autopilot that says it has landed is believed.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.logs.kinematics.flaws import sensor_of
 from jaxsim.logs.series import Log, Series, Span, runs
 from jaxsim.model.atmosphere import GRAVITY
 
@@ -92,11 +95,31 @@ def unbroken(time: np.ndarray, longest_gap: float) -> list[Span]:
     return list(zip(firsts, time[np.append(gaps, -1)].tolist(), strict=True))
 
 
+def _recorded(log: Log) -> list[Span]:
+    """When the sensors were read."""
+    sensors = log.with_series({k: x for k, x in log.series.items() if sensor_of(k) != "commands"})
+    return unbroken((sensors if sensors.series else log)["time_s"], _LONGEST_GAP)
+
+
 def airborne_spans(log: Log, aircraft: Aircraft | None) -> list[Span]:
     spans = []
-    for first, last in unbroken(log["time_s"], _LONGEST_GAP):
+    for first, last in _recorded(log):
         time = np.linspace(first, last, max(round((last - first) / _STEP), 1) + 1)
         ground = _on_ground(log.during([(first, last)]), aircraft, time)
         found = [(float(time[start]), float(time[stop - 1])) for start, stop in runs(~ground)]
         spans += [x for x in found if x[1] - x[0] >= (_SHORTEST if ground.any() else 1e-9)]
     return spans
+
+
+def spans_text(spans: Sequence[Span]) -> str:
+    listed = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in spans[:6])
+    return listed + f" and {len(spans) - 6} more" * (len(spans) > 6)
+
+
+def ground_notes(log: Log, airborne: Sequence[Span]) -> list[str]:
+    ground = np.diff(_recorded(log)).sum() - np.diff(airborne).sum()
+    if ground < 2 * _STEP:
+        return []
+    return [
+        f"used the flight from {spans_text(airborne)}, and left out {ground:.1f} s on the ground"
+    ]

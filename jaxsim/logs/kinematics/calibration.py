@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from jaxsim.airframe.fitted import Estimate
 from jaxsim.logs.kinematics.flaws import SENSOR_OF, SENSORS, Flaw
 
 # Standard deviations: of a sound sensor, and of a flawed one.
 _DELAYS = {  # s
-    "gyro": (0.003, 0.05),
-    "accelerometer": (0.003, 0.05),
+    "gyro": (0.0001, 0.05),  # a sound one is the clock of all the others
+    "accelerometer": (0.002, 0.05),
     "attitude": (0.005, 0.1),
     "vanes": (0.01, 0.15),
     "airspeed": (0.02, 0.2),
@@ -38,14 +39,12 @@ BIASES = {  # in the channel's unit
 }
 _ARM = (0.02, 0.2)  # of the span
 _LONGEST_ARM = 3.0  # times the second of those
+_WORST_SCALE = 2.5  # times too much or too little
+_MEASURED = 0.4  # of a flawed sensor's standard deviation: a flaw must be known as well as this
 _ODDS = 20.0  # against any one flaw
 _SIGNIFICANT = 4.0  # standard deviations
+_LEAST_DELAY = 0.01  # s, that matters
 _LARGE = 3.0  # times a sound sensor's standard deviation
-
-
-class Estimate(NamedTuple):
-    value: float
-    std: float
 
 
 class Unknown(NamedTuple):
@@ -114,6 +113,7 @@ class _Hypothesis(NamedTuple):
     cost: float  # −2 log probability
     values: np.ndarray
     covariance: np.ndarray
+    vague: bool  # whether it has a scale or a delay that the log hardly measures
 
 
 def posterior(unknowns: Sequence[Unknown], evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
@@ -121,32 +121,37 @@ def posterior(unknowns: Sequence[Unknown], evidence: Evidence) -> tuple[np.ndarr
     expected, sound, flawed = np.array([each[1:] for each in unknowns]).reshape(-1, 3).T
     is_delay = np.array([each.name.startswith("delay.") for each in unknowns], bool)
     is_arm = np.array([each.name.startswith("accelerometer.") for each in unknowns], bool)
+    is_scale = np.array([each.name.startswith("scale.") for each in unknowns], bool)
     pull = evidence.pull - evidence.information @ expected
 
     def weighed(wide: np.ndarray) -> _Hypothesis:
-        std = np.where(wide, flawed, sound)
+        std: np.ndarray = np.where(wide, flawed, sound)
         scaled = evidence.information * std * std[:, None] + np.eye(len(std))
         covariance = np.linalg.inv(scaled) * std * std[:, None]
         change = covariance @ pull
         values = expected + change
         cost = np.linalg.slogdet(scaled)[1] - pull @ change + 2 * np.log(_ODDS) * wide.sum()
-        # No sensor reads the future, and none lies outside the aircraft.
+        # No sensor reads the future, and none lies outside the aircraft or reads next to nothing.
         absurd = is_delay & (values < 0) | is_arm & (np.abs(values) > _LONGEST_ARM * flawed)
-        return _Hypothesis(np.inf if (wide & absurd).any() else cost, values, covariance)
+        absurd |= is_scale & ~(np.abs(np.log(np.abs(values) + 1e-9)) < np.log(_WORST_SCALE))
+        vague = wide & (is_scale | is_delay) & (np.diag(covariance) > (_MEASURED * flawed) ** 2)
+        return _Hypothesis(
+            np.inf if (wide & absurd).any() else cost, values, covariance, bool(vague.any())
+        )
 
     wide = np.zeros(len(unknowns), bool)
     flips = np.eye(len(unknowns), dtype=bool)[flawed > sound]
     best = weighed(wide)
     while True:
         rivals = [weighed(wide ^ flip) for flip in flips]
-        costs = np.array([each.cost for each in rivals])
+        costs = np.array([np.inf if each.vague else each.cost for each in rivals])
         if not (costs < best.cost).any():
             break
         wide ^= flips[costs.argmin()]
         best = rivals[costs.argmin()]
     covariance = best.covariance.copy()
     for rival in rivals:
-        chance = scipy.special.expit(0.5 * (best.cost - rival.cost))
+        chance = min(scipy.special.expit(0.5 * (best.cost - rival.cost)), 0.5)
         apart = rival.values - best.values
         # A rival with a flaw fewer is narrower, and must not narrow the answer.
         wider = np.trace(rival.covariance / sound**2) > np.trace(best.covariance / sound**2)
@@ -163,8 +168,11 @@ def flaws_in(calibration: Mapping[str, Estimate]) -> list[Flaw]:
         kind, _, subject = name.partition(".")
         table = {"delay": _DELAYS, "scale": _SCALES, "bias": BIASES}.get(kind, {})
         sensor = SENSOR_OF.get(subject, subject)
-        if sensor in table and abs(value - nominal(name)) > max(
-            _SIGNIFICANT * std, _LARGE * table[sensor][0]
+        if (
+            std
+            and sensor in table
+            and abs(value - nominal(name))
+            > max(_SIGNIFICANT * std, _LARGE * table[sensor][0], _LEAST_DELAY * (kind == "delay"))
         ):
             found.append(Flaw(kind, sensor, subject if subject != sensor else "", value))
     return found

@@ -21,6 +21,7 @@ from jaxsim.logs.series import Log, wrapped
 
 # The least change that matters, in the channel's unit. Real sensors wander by less.
 _LEAST = {"gyro": 0.01, "accelerometer": 0.5, "attitude": 0.04, "vanes": 0.015, "airspeed": 2.0}
+_WANDER = 5.0  # times that, for a drift that a changing wind or a compass could give as well
 _SIGNIFICANT = 6.0  # standard deviations, of the best of many onsets
 _MARGIN = 1.0  # s of readings before and after
 _MOST_CHANGES = 4
@@ -58,7 +59,9 @@ class _Search(NamedTuple):
         return path.time[1:] - 0.5 * path.step + late
 
     def _problem(self) -> tuple[list, np.ndarray, list[str], np.ndarray]:
-        equations = equations_of(self.solution.path, self.readings, self.solution.values)
+        equations = equations_of(
+            self.solution.path, self.readings, self.solution.values, self.solution.speed_bias
+        )
         prior = np.diag([each.flawed**-2 for each in self.unknowns]) + self.earlier.information
         names = [each.name for each in self.unknowns]
         return equations, weights_of(equations, self.solution), names, prior
@@ -79,8 +82,7 @@ class _Search(NamedTuple):
             first, last = time[weights[:, row] > 0][[0, -1]]
             inside = (time > first + _MARGIN) & (time < last - _MARGIN)
             sums = left[:, row] * weights[:, row, None]
-            # Air data that drift look just like a wind that changes.
-            for kind in ("step", "drift")[: 1 + (name in self.readings.integrals)]:
+            for kind in ("step", "drift"):
                 sums = np.cumsum(sums[::-1], 0)[::-1]
                 score = inside * sums[:, 0] ** 2 / ((sums[:, 1:] ** 2).mean(1) + 1e-30)
                 if score.max() > (0.5 * _SIGNIFICANT) ** 2:
@@ -114,7 +116,9 @@ class _Search(NamedTuple):
         """With its onset moved by up to `reach` s, to within a step."""
         time = self._time(change.channel)
         while True:
-            onsets = (change.start_s + np.linspace(-reach, reach, _ONSETS)).clip(time[1], time[-2])
+            onsets = ((change.start_s or 0.0) + np.linspace(-reach, reach, _ONSETS)).clip(
+                time[1], time[-2]
+            )
             trials = [change._replace(start_s=float(x)) for x in onsets]
             significance, change = max(self.sized(trials), key=lambda each: each[0])
             reach *= 2 / (_ONSETS - 1)
@@ -124,7 +128,10 @@ class _Search(NamedTuple):
     def matters(self, significance: float, change: Flaw) -> bool:
         reached = change.size * _shape(change, self.solution.path.time[-1:])[0]
         noise = roughness(change.channel, self.readings.series[change.channel])
-        return significance > _SIGNIFICANT and abs(reached) > max(_LEAST[change.sensor], 4 * noise)
+        least = max(_LEAST[change.sensor], 4 * noise)
+        if change.kind == "drift" and change.channel not in self.readings.integrals:
+            least *= _WANDER
+        return significance > _SIGNIFICANT and abs(reached) > least
 
     def at_its_jump(self, change: Flaw) -> Flaw | None:
         """A sharp gust moves a vane too, but not all the way from one reading to the next."""

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.fitted import Estimate
 from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE, WRAPPING
 from jaxsim.checks import InputError, located, require_known
 from jaxsim.logs.conversion import EULER
 from jaxsim.logs.kinematics.air import altitude_at, density_ratio, standard_air, with_true_airspeed
-from jaxsim.logs.kinematics.airborne import airborne_spans, unbroken, weight_speed
+from jaxsim.logs.kinematics.airborne import airborne_spans, ground_notes, unbroken, weight_speed
 from jaxsim.logs.kinematics.calibration import (
-    Estimate,
     Evidence,
     Unknown,
     flaws_in,
@@ -25,7 +25,7 @@ from jaxsim.logs.kinematics.calibration import (
 )
 from jaxsim.logs.kinematics.changes import with_changes_found, without_changes
 from jaxsim.logs.kinematics.equations import FLOW_UNKNOWNS, Readings, calibration_of, position_of
-from jaxsim.logs.kinematics.flaws import SENSOR_OF, TYPICAL_NOISE, Flaw
+from jaxsim.logs.kinematics.flaws import SENSOR_OF, SENSORS, TYPICAL_NOISE, WINDS, Flaw, sensor_of
 from jaxsim.logs.kinematics.path import Path, first_path, outputs_of
 from jaxsim.logs.kinematics.reconstruction import Solution, adjusted, reconstructed
 from jaxsim.logs.kinematics.screening import roughness, screened
@@ -33,8 +33,6 @@ from jaxsim.logs.series import Log, Series, Span, wrapped
 from jaxsim.model.atmosphere import GRAVITY
 
 __all__ = ["Estimate", "Flaw", "LogCheck", "check_log", "check_logs"]
-
-WINDS = ("wind_north_m_s", "wind_east_m_s", "wind_up_m_s")
 
 _STEPS = (0.02, 0.05)  # s, the range of the path's clock
 _LONGEST_GAP = 0.25  # s: the inputs in a longer one are unknown
@@ -102,8 +100,7 @@ class _Flight:
                 known = earlier.plus(shown)
                 readings = self.readings(clock[nodes], speed)
                 start = Solution(first_path(readings.log, clock[nodes], speed), values, noise, {})
-                solution = reconstructed(start, readings, unknowns, known)
-                solution, changes = with_changes_found(solution, readings, unknowns, known)
+                solution, changes = self._solved(start, readings, unknowns, known)
                 self.changes += changes
                 self.blocks.append(_Block(index, own, solution))
                 values = solution.values
@@ -112,10 +109,28 @@ class _Flight:
                 shown = shown.plus(solution.evidence)
         return shown
 
+    def _solved(
+        self, start: Solution, readings: Readings, unknowns: Sequence[Unknown], known: Evidence
+    ) -> tuple[Solution, list[Flaw]]:
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                solution = reconstructed(start, readings, unknowns, known)
+                return with_changes_found(solution, readings, unknowns, known)
+        except (FloatingPointError, np.linalg.LinAlgError):
+            first, last = start.path.time[[0, -1]]
+            self.notes.append(
+                f"no flight agrees with the sensors from {first:.1f} to {last:.1f} s, so they are "
+                "taken as they read: check their units and signs"
+            )
+            return start._replace(noise={}, evidence=Evidence.none(len(unknowns))), []
+
     def paths(self, values: dict[str, float], speed: float) -> list[Path]:
         """Each block's, for the calibration as it ended."""
         solutions = (block.solution for block in self.blocks)
-        return [adjusted(x, self.readings(x.path.time, speed), values) for x in solutions]
+        return [
+            adjusted(x, self.readings(x.path.time, speed), values) if x.noise else x.path
+            for x in solutions
+        ]
 
 
 def _clocks(log: Log, airborne: Sequence[Span]) -> list[np.ndarray]:
@@ -142,11 +157,6 @@ def _clocks(log: Log, airborne: Sequence[Span]) -> list[np.ndarray]:
     return [clock for clock in clocks if len(clock) >= _FEWEST_NODES]
 
 
-def spans_text(spans: Sequence[Span]) -> str:
-    listed = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in spans[:6])
-    return listed + f" and {len(spans) - 6} more" * (len(spans) > 6)
-
-
 def _prepared(log: Log, aircraft: Aircraft | None) -> _Flight:
     airborne = airborne_spans(log, aircraft)
     clocks = _clocks(log, airborne)
@@ -157,15 +167,11 @@ def _prepared(log: Log, aircraft: Aircraft | None) -> _Flight:
         )
     if not clocks:
         raise InputError(f"has no {_FEWEST_NODES} samples in a row while in the air")
-    notes = list(log.notes)
-    first, last = log.span
-    whole = sum(end - start for start, end in unbroken(log["time_s"], 10.0))
-    if (ground := whole - sum(end - start for start, end in airborne)) > 0.2:
-        notes.append(
-            f"in the air from {spans_text(airborne)}: left out {ground:.1f} s on the ground, of a "
-            f"log from {first:.1f} to {last:.1f} s"
-        )
-    flown, flaws = screened(log.during(airborne))
+    notes = [*log.notes, *ground_notes(log, airborne)]
+    flown = log.during(airborne)
+    # A command that was last written before the flight still holds in it.
+    sparse = {k: x for k, x in log.series.items() if sensor_of(k) == "commands" and k not in flown}
+    flown, flaws = screened(flown.with_series(flown.series | sparse))
     ratio = density_ratio(flown)
     return _Flight(with_true_airspeed(flown, ratio), airborne, clocks, ratio, flaws, notes)
 
@@ -201,6 +207,36 @@ def _corrected(flight: _Flight, values: Mapping[str, float]) -> Log:
     return flight.log.with_series(series)
 
 
+def _with_true_inputs(log: Log, servos: Mapping[str, float]) -> Log:
+    series = dict(log.series)
+    for name, (time, values) in log.series.items():
+        surface = name.removesuffix("_rad").removesuffix("_cmd")
+        if sensor_of(name) == "commands":
+            gain = servos.get(f"servo_gain.{surface}", 1.0)
+            values = gain * values + servos.get(f"rigging.{surface}", 0.0)
+            series[name] = Series(time + servos.get("command_delay", 0.0), values)
+        elif sensor_of(name) == "surfaces":
+            values = values - servos.get(f"bias.{name}", 0.0)
+            series[name] = Series(time - servos.get("delay.surfaces", 0.0), values)
+    return log.with_series(series)
+
+
+def _at_centre(readings: Log, paths: Sequence[Path], values: Mapping[str, float]) -> Log:
+    """Without what the vanes read of the aircraft's turning."""
+    arm = position_of(values, "accelerometer")
+    if not (vanes := position_of(values, "vanes")).any():
+        return readings
+    pairs = [[outputs_of(path, arm, place) for place in (vanes, 0 * vanes)] for path in paths]
+    time, order = np.unique(np.concatenate([path.time for path in paths]), return_index=True)
+    series = dict(readings.series)
+    for name in series.keys() & SENSORS["vanes"]:
+        extra = np.concatenate([there[name].values - here[name].values for there, here in pairs])
+        own = series[name]
+        late = own.time + values.get("delay.gyro", 0.0)
+        series[name] = own.with_values(own.values - np.interp(late, time, extra[order]))
+    return readings.with_series(series)
+
+
 def _path_columns(path: Path, values: Mapping[str, float]) -> Stretch:
     outputs = outputs_of(path, position_of(values, "accelerometer"), np.zeros(3))
     found = {"time_s": path.time - values.get("delay.gyro", 0.0)}
@@ -233,7 +269,7 @@ def _finished(
     flight: _Flight, calibration: dict[str, Estimate], covariance: np.ndarray, paths: Sequence[Path]
 ) -> LogCheck:
     values = {name: each.value for name, each in calibration.items()}
-    readings = _corrected(flight, values)
+    readings = _at_centre(_corrected(flight, values), paths, values)
     parts: list[list[Stretch]] = [[] for _ in flight.clocks]
     for block, path in zip(flight.blocks, paths, strict=True):
         parts[block.stretch].append(
@@ -266,9 +302,18 @@ def _finished(
 
 
 def check_logs(
-    logs: Sequence[Log], aircraft: Aircraft | None = None, fixed: Mapping[str, float] | None = None
+    logs: Sequence[Log],
+    aircraft: Aircraft | None = None,
+    fixed: Mapping[str, float] | None = None,
+    commands_as_logged: bool = False,
 ) -> list[LogCheck]:
-    """Logs of the same instruments, which share one calibration. `fixed` is what is known of it."""
+    """Logs of the same instruments, which share one calibration.
+
+    `fixed` is what is known of it, and of the wind. What `fit` saved with the aircraft is expected
+    again, and turns the logged commands into the true ones unless `commands_as_logged`.
+    """
+    fitted = None if aircraft is None else aircraft.fitted
+    saved = {} if fitted is None else {name: x.value for name, x in fitted.calibration.items()}
     flights = []
     for log in logs:
         with located(log.name):
@@ -276,9 +321,15 @@ def check_logs(
     speed = _usual_speed(flights[0].log, aircraft)
     span = _SPAN_TIME * speed if aircraft is None else float(aircraft.reference.span)
     listed = unknowns_of({name for flight in flights for name in flight.log}, span)
+    listed = [
+        x if lasts_one_flight(x.name) else x._replace(expected=saved.get(x.name, x.expected))
+        for x in listed
+    ]
     fixed = fixed or {}
     for name in fixed:
-        require_known("sensor number", name, [each.name for each in unknowns_of(SENSOR_OF, span)])
+        require_known(
+            "sensor number", name, [*WINDS, *(x.name for x in unknowns_of(SENSOR_OF, span))]
+        )
     values = {each.name: each.expected for each in (*listed, *FLOW_UNKNOWNS)} | dict(fixed)
     unknowns = [x for x in (*listed, *FLOW_UNKNOWNS) if x.sound and x.name not in fixed]
 
@@ -300,6 +351,8 @@ def check_logs(
         covariance = chosen @ covariance @ chosen.T
         stds = np.sqrt(np.diag(covariance)).tolist()
         calibration = {name: Estimate(own[name], x) for name, x in zip(names, stds, strict=True)}
+        if not commands_as_logged:
+            flight.log = _with_true_inputs(flight.log, saved)
         checks.append(_finished(flight, calibration, covariance, flight.paths(own, speed)))
     return checks
 

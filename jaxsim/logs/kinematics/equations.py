@@ -8,7 +8,7 @@ import scipy
 
 from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE, WRAPPING
 from jaxsim.logs.kinematics.calibration import Unknown, nominal
-from jaxsim.logs.kinematics.flaws import SENSOR_OF
+from jaxsim.logs.kinematics.flaws import SENSOR_OF, WINDS
 from jaxsim.logs.kinematics.path import (
     ALTITUDE,
     STATES,
@@ -19,6 +19,7 @@ from jaxsim.logs.kinematics.path import (
     Output,
     Path,
     crossing,
+    guessed_airspeed,
     outputs_of,
 )
 from jaxsim.logs.series import Log, wrapped
@@ -31,9 +32,10 @@ _STAND_INS = {
     "accelerometer": (3.0, 0.5),
     "attitude": (0.5, 2.0),
     "vanes": (0.015, 1.0),
-    "airspeed": (0.5, 30.0),  # of the usual speed
 }
 _WINDS = ((10.0, 60.0), (10.0, 60.0), (1.0, 30.0))  # the same, for north, east and down
+_GUESSED_SPEED = 0.07  # the standard deviation of its logarithm
+_KNOWN_WIND = 0.05  # m/s, in their place where the user has fixed it
 _CLIMB_SLACK = 0.01  # m/s
 _LONGEST_SILENCE = 2.0  # s: after it a sensor counts as missing
 # Without vanes, α follows the lift and β the side force, by factors in rad per g that are fitted.
@@ -189,7 +191,7 @@ def _sampled(
 def _missing(
     outputs: Mapping[str, Output], path: Path, readings: Readings, values: Mapping[str, float]
 ) -> Iterator[Equation]:
-    """Stand-ins for the attitude, the vanes and the airspeed."""
+    """Stand-ins for the attitude and the vanes."""
     time = path.time[1:]
     speed = outputs["airspeed_m_s"].values[1:]
 
@@ -204,17 +206,15 @@ def _missing(
         force = scipy.ndimage.uniform_filter1d(force, 5, mode="nearest")
         return force / GRAVITY * (readings.usual_speed / speed).clip(0.3, 3) ** 2
 
-    def near(name: str, wanted: Any, size: float = 1.0, **columns: np.ndarray) -> Equation:
+    def near(name: str, wanted: Any, **columns: np.ndarray) -> Equation:
         std, lasting = _STAND_INS[SENSOR_OF[name]]
         slopes = np.pad(outputs[name].slopes[1:], ((0, 0), (STATES, 0)))
         misfit = wanted - outputs[name].values[1:]
         misfit = wrapped(misfit) if name in WRAPPING else misfit
-        found = _stand_in(misfit, slopes, size * std, lasting, path.step)
+        found = _stand_in(misfit, slopes, std, lasting, path.step)
         return found._replace(columns={f"flow.{key}": -x for key, x in columns.items()})
 
     yield from (near(name, 0.0) for name in ("roll_rad", "pitch_rad") if lacks(name))
-    if lacks("airspeed_m_s") and lacks("north_m_s"):
-        yield near("airspeed_m_s", readings.usual_speed, readings.usual_speed)
     if lacks("alpha_rad"):
         lift = -load("az_m_s2") - 1
         wanted = values["flow.alpha"] + values["flow.alpha_per_g"] * lift
@@ -224,8 +224,8 @@ def _missing(
         yield near("beta_rad", values["flow.beta_per_g"] * side, beta_per_g=side)
 
 
-def _continuity(path: Path) -> Iterator[Equation]:
-    """The altitude follows the velocity. The wind is a random walk that stays near calm."""
+def _continuity(path: Path, values: Mapping[str, float]) -> Iterator[Equation]:
+    """The altitude follows the velocity. The wind is a random walk that stays near its usual."""
     steps = len(path.time) - 1
     step = path.step
     unit = np.eye(STATES)
@@ -237,17 +237,44 @@ def _continuity(path: Path) -> Iterator[Equation]:
     sinking = 0.5 * unit[VELOCITY][2]
     misfit = -np.diff(path.altitude) / step - _middle(path.velocity[:, 2])
     yield _stand_in(misfit, slopes(sinking - rising, sinking + rising), _CLIMB_SLACK, step, step)
-    for wind, own, (std, lasting) in zip(path.wind.T, unit[WIND], _WINDS, strict=True):
+    for name, wind, own, (std, lasting) in zip(WINDS, path.wind.T, unit[WIND], _WINDS, strict=True):
         yield Equation("wind", -np.diff(wind), np.full(steps, step**-0.5), slopes(-own, own))
-        yield _stand_in(-wind[1:], slopes(0 * own, own), std, lasting, step)
+        usual = values.get(name, 0.0) * (-1 if name == WINDS[2] else 1)
+        std = _KNOWN_WIND if name in values else std
+        yield _stand_in(usual - wind[1:], slopes(0 * own, own), std, lasting, step)
 
 
-def equations_of(path: Path, readings: Readings, values: Mapping[str, float]) -> list[Equation]:
+def _counterweight(
+    airspeed: Output, path: Path, readings: Readings, bias: float | None
+) -> Equation:
+    """It pulls the log of the airspeed up by as much as the vanes' noise pulls it down.
+
+    Without a pitot it also holds it near a guess, the more firmly the larger that pull is.
+    """
+    speed = airspeed.values[1:]
+    slopes = np.pad(airspeed.slopes[1:] / speed[:, None], ((0, 0), (STATES, 0)))
+    firmness = 1.0
+    misfit = 0 * speed
+    if "airspeed_m_s" not in readings.series:
+        firmness = _GUESSED_SPEED**-2 + 30 * (len(speed) if bias is None else abs(bias))
+        misfit = np.log(guessed_airspeed(readings.log, path.time[1:], readings.usual_speed) / speed)
+    return Equation(
+        "",
+        misfit + (bias or 0) / firmness,
+        np.full(len(speed), (firmness / len(speed)) ** 0.5),
+        slopes,
+    )
+
+
+def equations_of(
+    path: Path, readings: Readings, values: Mapping[str, float], speed_bias: float | None
+) -> list[Equation]:
     outputs = outputs_of(path, position_of(values, "accelerometer"), position_of(values, "vanes"))
     sampled = (name for name in outputs if name in readings.series)
     return [
         *_inertial(path, readings, values),
         *(_sampled(name, outputs[name], path, readings, values) for name in sampled),
         *_missing(outputs, path, readings, values),
-        *_continuity(path),
+        *_continuity(path, values),
+        _counterweight(outputs["airspeed_m_s"], path, readings, speed_bias),
     ]

@@ -2,31 +2,19 @@
 
 from typing import NamedTuple
 
-from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
-from jaxsim.logs.conversion import EULER, GPS
+from jaxsim.airframe.instruments import instruments
 from jaxsim.summary import for_people
 
 AIR_DATA = ("airspeed_m_s", "alpha_rad", "beta_rad")
+WINDS = ("wind_north_m_s", "wind_east_m_s", "wind_up_m_s")
+
+_KINDS = instruments(())
 SENSORS = {
-    "gyro": RATES,
-    "accelerometer": SPECIFIC_FORCE,
-    "attitude": EULER,
-    "vanes": ("alpha_rad", "beta_rad"),
-    "airspeed": ("airspeed_m_s",),
-    "position": ("altitude_m",),
-    "gps_velocity": GPS,
-}
+    name: _KINDS[name].channels
+    for name in ("gyro", "accelerometer", "attitude", "vanes", "gps_velocity")
+} | {"airspeed": ("airspeed_m_s",), "position": ("altitude_m",)}
 SENSOR_OF = {channel: sensor for sensor, channels in SENSORS.items() for channel in channels}
-_NOISE = {
-    "gyro": 0.002,
-    "accelerometer": 0.05,
-    "attitude": 0.002,
-    "vanes": 0.002,
-    "airspeed": 0.3,
-    "position": 1.0,
-    "gps_velocity": 0.1,
-}
-TYPICAL_NOISE = {channel: _NOISE[sensor] for channel, sensor in SENSOR_OF.items()}
+TYPICAL_NOISE = {channel: _KINDS[sensor].typical_noise for channel, sensor in SENSOR_OF.items()}
 
 
 class Flaw(NamedTuple):

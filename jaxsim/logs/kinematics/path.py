@@ -22,6 +22,7 @@ STATES = 10
 
 USUAL_ALPHA = 0.05  # rad
 _UP = np.array([1.0, 1.0, -1.0])  # from north, east, down to north, east, climb
+_SIDESLIP_SHARE = 0.03  # the variance of the drift that is sideslip, over that of a usual wind
 _LARGEST_TURN = 0.5  # rad in one pass
 
 
@@ -147,6 +148,20 @@ def _angles(log: Log, time: np.ndarray, seen: Mapping[str, np.ndarray], speed: A
     return np.column_stack([yaw, pitch, roll])
 
 
+def guessed_airspeed(log: Log, time: np.ndarray, usual: float) -> np.ndarray:
+    """From the GPS, in the steady wind that best explains the drift across the heading."""
+    if "north_m_s" not in log or "east_m_s" not in log:
+        return np.full(len(time), usual)
+    air = np.column_stack([log.series[x].at(time) if x in log else 0 * time for x in GPS])
+    if "yaw_rad" in log:
+        yaw = log.series["yaw_rad"].unwrapped().at(time)
+        across = np.column_stack([-np.sin(yaw), np.cos(yaw)])
+        drift = (across * air[:, :2]).sum(1)
+        normal = across.T @ across + _SIDESLIP_SHARE * len(time) * np.eye(2)
+        air[:, :2] -= np.linalg.solve(normal, across.T @ drift)
+    return np.linalg.norm(air, axis=1).clip(1)
+
+
 def first_path(log: Log, time: np.ndarray, usual_speed: float) -> Path:
     """Straight from the readings, in a steady wind."""
     seen = {
@@ -155,8 +170,7 @@ def first_path(log: Log, time: np.ndarray, usual_speed: float) -> Path:
     }
     ground = np.column_stack([seen.get(name, 0 * time) for name in GPS]) * _UP
     has_gps = "north_m_s" in seen and "east_m_s" in seen
-    guessed = np.linalg.norm(ground, axis=1) if has_gps else 0 * time + usual_speed
-    speed = seen.get("airspeed_m_s", guessed).clip(1)
+    speed = seen.get("airspeed_m_s", guessed_airspeed(log, time, usual_speed)).clip(1)
     attitude = scipy.spatial.transform.Rotation.from_euler("ZYX", _angles(log, time, seen, speed))
     alpha = seen.get("alpha_rad", 0 * time + USUAL_ALPHA)
     beta = seen.get("beta_rad", 0 * time)

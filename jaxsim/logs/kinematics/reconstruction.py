@@ -14,15 +14,18 @@ import numpy as np
 from jaxsim.logs.kinematics.calibration import Evidence, Unknown, posterior
 from jaxsim.logs.kinematics.chain import Chain
 from jaxsim.logs.kinematics.equations import Equation, Readings, equations_of
-from jaxsim.logs.kinematics.flaws import TYPICAL_NOISE
+from jaxsim.logs.kinematics.flaws import SENSORS, TYPICAL_NOISE
 from jaxsim.logs.kinematics.path import STATES, WIND, Path
 from jaxsim.logs.kinematics.screening import roughness
 
 _MOST_PASSES = 16
 _PROBES = 6
 _PART = 3.0  # s: errors further apart than this are taken as independent
-_WIND_NOISE = (0.1, 0.005)  # m/s per √s: the level to start from, and the least
+_SETTLED = 4.0  # χ²
+_REACH = 1.0  # of a flawed sensor's standard deviation, in one pass
+_WIND_NOISE = (0.3, 0.005)  # m/s per √s: the level to start from, and the least
 _LEAST_NOISE = 0.5  # of a typical sensor's: readings that are smoother were filtered, and err too
+_NOISE_PULLS = {"scale": 0.4, "delay": 2.0}  # for each degree of freedom; the second in 1/s
 _OUTLYING = 4.0  # standard deviations: beyond them a reading counts for less
 
 
@@ -31,6 +34,7 @@ class Solution(NamedTuple):
     values: dict[str, float]  # of the calibration
     noise: dict[str, float]  # standard deviations, by the name that the equations give
     trust: dict[str, np.ndarray]  # by channel, a factor on each step's weight
+    speed_bias: float | None = None  # how much the vanes' noise pulls the log of the airspeed down
     evidence: Evidence | None = None  # from these readings alone
 
 
@@ -108,6 +112,38 @@ def _scale_bias(
     return found
 
 
+def _discounted(
+    equations: Sequence[Equation],
+    names: Sequence[str],
+    noise: np.ndarray,
+    left: np.ndarray,
+    information: np.ndarray,
+    speed: float,
+) -> np.ndarray:
+    """The matrix that takes out of the evidence what a path fitted to noise would show as well.
+
+    In steady flight the path moves only with the noise. That pulls on a scale or a delay by about
+    the degrees of freedom that its channel shares with the others, and must not pass for a flaw.
+    """
+    redundant = (left**2).sum(0).mean(1)
+    shared = np.minimum(redundant, np.abs((noise**2).sum(0).mean(1) - redundant))
+    pulls = np.zeros((len(equations), len(names)))
+    for row, each in enumerate(equations):
+        for index, name in enumerate(names):
+            if name in each.columns:
+                pulls[row, index] = _NOISE_PULLS.get(name.partition(".")[0], 0) * shared[row]
+    # A lower airspeed does to a flow angle what a larger scale does.
+    angles = (
+        _NOISE_PULLS["scale"] * shared[[each.noise in SENSORS["vanes"] for each in equations]].sum()
+    )
+    slower = angles * np.array(
+        [{"scale.airspeed_m_s": 1, "bias.airspeed_m_s": 1 / speed}.get(x, 0) for x in names]
+    )
+    whole = information + np.outer(slower, slower)
+    whole += np.diag((pulls**2).sum(0) + 1e-9 * np.diag(information) + 1e-9)
+    return np.linalg.solve(whole, information).T
+
+
 def _doubt(
     chain: Chain,
     left: np.ndarray,
@@ -135,18 +171,20 @@ class _NoiseFit:
     """Scales each variance by seen over expected, faster while it keeps its way."""
 
     def __init__(self, least: Mapping[str, float]) -> None:
-        self._least = least
+        self.least = least
         self._pace = dict.fromkeys(least, 1.0)
         self._previous = dict.fromkeys(least, 0.0)
         self.shortfall: dict[str, float] = {}  # the true level over that in use, where at its least
-        self.unsettled = np.inf
+        self.unsettled = np.inf  # the χ² that the worst level was from its best
+        self.growing = np.inf  # the same, of those that were too low
 
     def __call__(self, noise: Mapping[str, float], groups: np.ndarray, left: np.ndarray) -> dict:
         """`left` is what remains of the misfit, and then of made-up noise of variance 1."""
         sums = np.einsum("krc,krc->rc", left, left)
         found = dict(noise)
         self.unsettled = 0.0
-        for name, least in self._least.items():
+        self.growing = 0.0
+        for name, least in self.least.items():
             seen = sums[groups == name, 0].sum()
             expected = sums[groups == name, 1:].mean(1).sum()
             wanted = np.log((seen + 0.5) / (expected + 0.5))
@@ -158,7 +196,61 @@ class _NoiseFit:
             self.shortfall[name] = min(1.0, noise[name] * np.exp(0.5 * wanted) / found[name])
             if found[name] > least:
                 self.unsettled = max(self.unsettled, expected * wanted**2)
+            self.growing = max(self.growing, expected * max(wanted, 0) ** 2)
         return found
+
+
+def _moved(
+    solution: Solution,
+    readings: Readings,
+    unknowns: Sequence[Unknown],
+    earlier: Evidence,
+    doubt: np.ndarray | None,
+    fit_noise: _NoiseFit,
+    wants_doubt: bool,
+) -> tuple[Solution, float, np.ndarray | None]:
+    """One pass. Returns the next solution, the χ² by which it moved, and the doubt."""
+    path, values, noise, trust, speed_bias, _ = solution
+    names = [each.name for each in unknowns]
+    count = len(names)
+    equations = equations_of(path, readings, values, speed_bias)
+    groups = np.array([each.noise for each in equations])
+    weights = weights_of(equations, solution)
+    probes = made_up_noise(weights, 2 * _PROBES)
+    probes[..., _PROBES:] *= np.array([fit_noise.shortfall.get(x, 1.0) for x in groups])[:, None]
+    chain = chain_of(equations, weights, names, probes)
+    probed = chain.fitted(np.eye(chain.columns)[:, count + 1 :])[1]
+    unit = (probes[..., :_PROBES], probed[..., :_PROBES])
+    unread = {x: max(1 - (2 * fit_noise.least[x] / noise[x]) ** 2, 0) for x in readings.integrals}
+    bias = _scale_bias(equations, weights, unread, probes[..., _PROBES:], probed[..., _PROBES:])
+
+    now = np.array([values[name] for name in names])
+    information, pull = np.split(chain.products(count)[:, : count + 1], [count], 1)
+    kept = _discounted(equations, names, *unit, information, readings.usual_speed)
+    pull = kept @ (pull[:, 0] - [bias[x] / values[x] if x in bias else 0 for x in names])
+    trusted = 0.5 * (kept @ information + information @ kept.T)
+    evidence = Evidence(trusted, pull + trusted @ now).widened(doubt)
+    step = posterior(unknowns, evidence.plus(earlier))[0] - now if count else now
+    step /= np.max(np.abs(step) / [_REACH * each.flawed for each in unknowns], initial=1)
+    states, left = chain.fitted(np.concatenate([-step, [1], np.zeros(2 * _PROBES)])[:, None])
+    misfits = np.column_stack([each.misfit for each in equations]) * weights
+    if wants_doubt:
+        doubt = _doubt(chain, left[..., 0], information, unknowns, path.step)
+
+    refitted = fit_noise(noise, groups, np.concatenate([left, unit[1]], -1))
+    for row, name in enumerate(groups):
+        if count and name in TYPICAL_NOISE:
+            distance = np.abs(left[:, row, 0]) / trust.get(name, 1.0) * noise[name] / refitted[name]
+            trust = trust | {name: _OUTLYING / distance.clip(_OUTLYING)}
+    after = Solution(
+        path.moved(states[..., 0]),
+        values | dict(zip(names, (now + step).tolist(), strict=True)),
+        refitted,
+        trust,
+        sum(bias.get(f"scale.{name}", 0.0) for name in SENSORS["vanes"]),
+        evidence,
+    )
+    return after, float(((misfits - left[..., 0]) ** 2).sum()), doubt
 
 
 def reconstructed(
@@ -167,56 +259,33 @@ def reconstructed(
     """`earlier` is what other readings have shown of the unknowns."""
     ranges = noise_range(readings, start.path.step)
     solution = start._replace(noise={k: x[0] for k, x in ranges.items()} | start.noise)
-    if start.evidence is None:  # a path straight from the readings jumps about with their noise
-        for _ in range(2):
-            solution = solution._replace(path=adjusted(solution, readings, solution.values))
     fit_noise = _NoiseFit({name: least for name, (_, least) in ranges.items()})
-    names = [each.name for each in unknowns]
-    count = len(names)
+    if start.evidence is None:
+        # A path straight from the readings jumps about with their noise. And while the noise is
+        # taken for less than it is, a wrong calibration could explain some of it away.
+        solution = solution._replace(path=adjusted(solution, readings, solution.values))
+        for _ in range(_MOST_PASSES // 2):
+            solution = _moved(solution, readings, [], Evidence.none(0), None, fit_noise, False)[0]
+            if fit_noise.growing < _SETTLED * 5:
+                break
     doubt = None
     for done in range(_MOST_PASSES):
-        path, values, noise, trust, _ = solution
-        equations = equations_of(path, readings, values)
-        groups = np.array([each.noise for each in equations])
-        weights = weights_of(equations, solution)
-        probes = made_up_noise(weights, 2 * _PROBES)
-        probes[..., _PROBES:] *= np.array([fit_noise.shortfall.get(x, 1.0) for x in groups])[
-            :, None
-        ]
-        chain = chain_of(equations, weights, names, probes)
-        products = chain.products(count + 1)
-        probed = chain.fitted(np.eye(count + 1 + 2 * _PROBES)[:, count + 1 :])[1]
-        unread = {x: max(1 - (2 * ranges[x][1] / noise[x]) ** 2, 0) for x in readings.integrals}
-        bias = _scale_bias(equations, weights, unread, probes[..., _PROBES:], probed[..., _PROBES:])
-
-        now = np.array([values[name] for name in names])
-        information = products[:count, :count]
-        pull = products[:count, count] - [bias[x] / values[x] if x in bias else 0 for x in names]
-        evidence = Evidence(information, pull + information @ now).widened(doubt)
-        step = posterior(unknowns, evidence.plus(earlier))[0] - now
-        states, left = chain.fitted(np.concatenate([-step, [1], np.zeros(2 * _PROBES)])[:, None])
-        misfits = np.column_stack([each.misfit for each in equations]) * weights
-        moved = ((misfits - left[..., 0]) ** 2).sum()
-
-        if done or start.noise:  # until then the misfit is that of the first guess
-            noise = fit_noise(noise, groups, np.concatenate([left, probed[..., :_PROBES]], -1))
-            for row, name in enumerate(groups):
-                if name in TYPICAL_NOISE:
-                    distance = np.abs(left[:, row, 0]) / trust.get(name, 1.0)
-                    distance *= solution.noise[name] / noise[name]
-                    trust = trust | {name: _OUTLYING / distance.clip(_OUTLYING)}
-        values = values | dict(zip(names, (now + step).tolist(), strict=True))
-        solution = Solution(path.moved(states[..., 0]), values, noise, trust, evidence)
-        if fit_noise.unsettled < 4 and moved < 10 + 0.01 * len(weights) and doubt is not None:
+        had_doubt = doubt is not None
+        solution, moved, doubt = _moved(
+            solution, readings, unknowns, earlier, doubt, fit_noise, done % 4 == 1
+        )
+        if (
+            had_doubt
+            and fit_noise.unsettled < _SETTLED
+            and moved < 10 + 0.01 * len(start.path.time)
+        ):
             break
-        if done % 4 == 1:
-            doubt = _doubt(chain, left[..., 0], information, unknowns, path.step)
     return solution
 
 
 def adjusted(solution: Solution, readings: Readings, values: dict[str, float]) -> Path:
     """The path for a calibration that differs a little."""
-    equations = equations_of(solution.path, readings, values)
+    equations = equations_of(solution.path, readings, values, solution.speed_bias)
     weights = weights_of(equations, solution)
     chain = chain_of(equations, weights, [], np.zeros((*weights.shape, 0)))
     return solution.path.moved(chain.fitted(np.ones((1, 1)))[0][..., 0])

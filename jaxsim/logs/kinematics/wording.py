@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxsim.logs.kinematics.calibration import Estimate
-from jaxsim.logs.kinematics.check import WINDS, LogCheck
+from jaxsim.airframe.fitted import Estimate
+from jaxsim.logs.kinematics.check import LogCheck
+from jaxsim.logs.kinematics.flaws import WINDS
 from jaxsim.logs.series import Log
 from jaxsim.summary import Table, split_unit
 
@@ -34,10 +35,8 @@ def wind_facts(checks: Sequence[LogCheck]) -> dict[str, dict[str, float]]:
 
 
 def wind_table(winds: Mapping[str, Mapping[str, float]]) -> Table:
-    rows = [
-        (split_unit(name)[0], *(f"{x:.2f}" for x in each.values())) for name, each in winds.items()
-    ]
-    return Table("The wind, m/s, towards", ("", "mean", "varies by"), rows)
+    rows = [(name, *(f"{x:.2f}" for x in each.values())) for name, each in winds.items()]
+    return Table("The air's motion", ("", "mean", "varies by"), rows)
 
 
 def unit_of(name: str) -> str:
