@@ -97,7 +97,8 @@ def test_a_plot_overlays_flights_and_draws_a_batch_as_bands(fly):
     figure = flights[0].plot("altitude_m", "pitch_rad", beside={"$all": stacked(*flights)})
     altitude, pitch = figure.axes
     assert pitch.lines[0].get_ydata() == approx(np.degrees(flights[0]["pitch_rad"]))
-    assert altitude.lines[3].get_ydata() == approx(np.asarray(flights[1]["altitude_m"]))
+    assert altitude.lines[1].get_ydata() == approx(np.asarray(flights[1]["altitude_m"]))
+    assert [line.get_ydata()[0] for line in altitude.lines[2:]] == approx([100, 400])
     marks, outer, inner, _ = altitude.collections
     assert marks.get_segments()[0][0, 0] == approx(0.5)
     tops = [band.get_paths()[0].vertices[:, 1].max() for band in (outer, inner)]

@@ -71,9 +71,9 @@ def _bands(axes: Any, flights: Flight, name: str, **style: Any) -> None:
     least, low, lower, middle, upper, high, most = levels
     for band in ((low, high), (lower, upper)):
         axes.fill_between(time, *band, color=style["color"], alpha=0.2, linewidth=0)
+    axes.plot(time, middle, linewidth=1.2, **style)
     for extreme in (least, most):
         axes.plot(time, extreme, color=style["color"], linewidth=0.7, linestyle="--")
-    axes.plot(time, middle, linewidth=1.2, **style)
 
 
 def _mark_events(axes: Any, flight: Flight, colour: str) -> None:
