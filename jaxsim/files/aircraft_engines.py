@@ -1,22 +1,26 @@
-"""An aircraft file's engines and propellers."""
+"""An aircraft file's engines, propellers and fuel."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxsim.airframe.aircraft import Afterburner, Engine, Propeller
+from jaxsim.airframe.mass import inertia_fault
 from jaxsim.checks import InputError, located, require_known
-from jaxsim.files.aircraft_format import EngineEntry, PropellerEntry
+from jaxsim.files.aircraft_format import AircraftFile, EngineEntry, FuelEntry, PropellerEntry
+from jaxsim.files.aircraft_sections import tensor
 from jaxsim.files.aircraft_terms import require_axes, require_room
 from jaxsim.math.tables import Table, Tables, shared_grid
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.atmosphere import SEA_LEVEL_DENSITY
 from jaxsim.model.engines import disc_area
+from jaxsim.model.fuel import Fuel
 
 # Static torque over thrust, in diameters: C_P / (2π·C_T) with a usual 0.05 and 0.1.
 _USUAL_TORQUE_ARM = 0.08
+_MOST_PER_THRUST = 2e-3  # kg/(N·s): a poor rocket
 _TURNS = {"clockwise": 1, "anticlockwise": -1, "counterclockwise": -1, "both": 0}
 
 
@@ -77,3 +81,21 @@ def engine_of(name: str, entry: EngineEntry, tables: Mapping[str, Table]) -> Eng
         mixer=dict(entry.mixer),
         thrust_scale=entry.thrust_scale,
     )
+
+
+def fuel_of(file: AircraftFile, entry: FuelEntry, engines: Sequence[Engine]) -> Fuel:
+    with located("fuel"):
+        thrust = sum(max(engine.thrust.blocks[0].values.max(), 0) for engine in engines)
+        flow = entry.per_thrust * thrust + entry.full_power_flow * len(engines)
+        if not flow:
+            raise InputError("nothing burns it: give an engine, and per_thrust or full_power_flow")
+        if entry.per_thrust > _MOST_PER_THRUST:
+            raise InputError("per_thrust is in kg/(N·s): multiply lb/(lbf·h) by 2.83e-5")
+        if entry.mass >= file.mass:
+            raise InputError("it weighs more than the aircraft, whose mass must include it")
+        arm = np.array(entry.position)
+        burnt = entry.mass * file.mass / (file.mass - entry.mass)
+        dry = tensor(file.inertia) - burnt * (arm @ arm * np.eye(3) - np.outer(arm, arm))
+        if fault := inertia_fault(dry, slack=math.inf):
+            raise InputError(f"without it the inertia is impossible ({fault}): check its position")
+    return Fuel(entry.mass, Vec3(*entry.position), entry.per_thrust, entry.full_power_flow, flow)

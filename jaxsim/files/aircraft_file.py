@@ -20,7 +20,7 @@ from jaxsim.airframe.aircraft import (
 from jaxsim.airframe.mass import fuselage_of, inertia_fault
 from jaxsim.checks import InputError, in_lower_case, located, printable, require_known
 from jaxsim.files import aircraft_sections
-from jaxsim.files.aircraft_engines import engine_of
+from jaxsim.files.aircraft_engines import engine_of, fuel_of
 from jaxsim.files.aircraft_fitted import with_what_was_fitted
 from jaxsim.files.aircraft_format import AircraftFile, SurfaceEntry
 from jaxsim.files.aircraft_terms import (
@@ -72,6 +72,7 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
         if file.coefficients is None
         else term_aerodynamics(file, tables, sections, reference, damage_model)
     )
+    engines = tuple(engine_of(name, entry, tables) for name, entry in file.engines.items())
     aircraft = Aircraft(
         name=printable(file.name or path.stem),
         damage_model=damage_model,
@@ -83,9 +84,10 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
         valid_range=valid_range(file, getattr(aerodynamics, "tables", None)),
         sections=sections,
         surfaces=surfaces,
-        engines=tuple(engine_of(name, entry, tables) for name, entry in file.engines.items()),
+        engines=engines,
         wheels=_wheels(file),
         aerodynamics=aerodynamics,
+        components={"fuel": fuel_of(file, file.fuel, engines)} if file.fuel else {},
     )
     _require_possible_body(aircraft)
     aircraft = with_what_was_fitted(aircraft, file)

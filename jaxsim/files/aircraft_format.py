@@ -277,6 +277,13 @@ class EngineEntry(Schema):
     attached_to: str | None = None
 
 
+class FuelEntry(Schema):
+    mass: Positive
+    position: Point = ORIGIN
+    per_thrust: Size = 0
+    full_power_flow: Size = 0
+
+
 class WheelEntry(Schema):
     position: Point
     radius: Positive
@@ -361,6 +368,7 @@ class AircraftFile(Schema):
     surfaces: dict[Name, SurfaceEntry] = Field(default={}, max_length=MOST_PARTS)
     groups: dict[Name, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default={})
     engines: dict[Name, EngineEntry] = Field(default={}, max_length=MOST_PARTS)
+    fuel: FuelEntry | None = None
     wheels: dict[Name, WheelEntry] = Field(default={}, max_length=MOST_PARTS)
     table_file: str | None = None
     tables: dict[str, TableEntry] = Field(default={})
