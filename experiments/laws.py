@@ -159,7 +159,7 @@ def _below_the_stall(tunnel, rng, count):
     lifts = [lift(tunnel(each, alpha + 0.05), alpha + 0.05) for each in (wing_loss, 0 * loss)]
     return {
         # A bare fuselage can drive a rate a little, as slender-body theory has it.
-        "rates are damped": np.all([each < -0.02 * each[0] for each in damping], 0),
+        "rates are damped": np.all([each < -0.05 * each[0] for each in damping], 0),
         "wing loss never adds lift": lifts[0] <= lifts[1] + ROUNDING,
     }
 

@@ -51,7 +51,7 @@ LAYOUTS = {
     ),
     "plank": _aircraft(
         0.375, 1.5, 0.25,
-        wing={"span": 1.5, "area": 0.375, "position": [-0.0228, 0, 0], "controls": _elevons(0)},
+        wing={"span": 1.5, "area": 0.375, "position": [-0.02, 0, 0], "controls": _elevons(0)},
         fin=FIN | {"span": 0.2, "area": 0.03, "position": [-0.4, 0, 0]},
     ),
     "canard": _aircraft(

@@ -8,12 +8,12 @@ inertia: {xx: 0.85, yy: 0.6, zz: 1.38}
 wings:
   wing:
     {span: 2.4, area: 0.62, taper: 0.65, dihedral_deg: 3, twist_deg: -1.5, zero_lift_deg: -4,
-     cm0: -0.06, position: [0.015, 0, -0.06], cd0: 0.011, mass: 1.3, strips: 4,
+     cm0: -0.06, position: [0.045, 0, -0.06], cd0: 0.011, mass: 1.3, strips: 4,
      controls: {flap: {span: [0.08, 0.5], chord: 0.25},
                 aileron_left: {side: left, span: [0.5, 1], chord: 0.25},
                 aileron_right: {side: right, span: [0.5, 1], chord: 0.25}}}
   tail:
-    {kind: stab, span: 0.95, area: 0.17, taper: 0.7, dihedral_deg: 38, zero_lift_deg: 1,
+    {kind: stab, span: 0.95, area: 0.17, taper: 0.7, dihedral_deg: 38, zero_lift_deg: 0,
      position: [-0.9, 0, -0.03], cd0: 0.011, mass: 0.16,
      controls: {ruddervator_left: {side: left, chord: 0.3}, ruddervator_right: {side: right, chord: 0.3}}}
 bodies:
@@ -33,8 +33,8 @@ groups:
 
 engines:                     # each goes with the wing section that it sits on
   left_motor:
-    {position: [0.16, -0.36, -0.07], spool_rate: 8, mixer: {yaw: 0.15},
+    {position: [0.19, -0.36, -0.07], spool_rate: 8, mixer: {yaw: 0.15},
      propeller: {diameter: 0.3, power: 400, rpm: 8500, turns: clockwise}}
   right_motor:
-    {position: [0.16, 0.36, -0.07], spool_rate: 8, mixer: {yaw: -0.15},
+    {position: [0.19, 0.36, -0.07], spool_rate: 8, mixer: {yaw: -0.15},
      propeller: {diameter: 0.3, power: 400, rpm: 8500, turns: anticlockwise}}

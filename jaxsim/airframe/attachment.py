@@ -5,14 +5,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim.airframe.aircraft import Mount, Sections
+from jaxsim.airframe.wings import Array
 from jaxsim.math.scalars import Scalar, smoothstep
 
 
-def _gone(mount: Mount, loss: jax.Array) -> Scalar:
+def _gone(mount: Mount, loss: Array) -> Scalar:
     return smoothstep((loss[..., mount.carrier] - mount.start) / (mount.end - mount.start))
 
 
-def with_carried(sections: Sections, loss: jax.Array) -> jax.Array:
+def with_carried(sections: Sections, loss: Array) -> Array:
     """Each section's loss, with what it has lost through its carrier."""
     for mount in sections.mounts:
         if mount.sections:

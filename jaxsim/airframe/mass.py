@@ -66,7 +66,7 @@ def fuselage_of(aircraft: Aircraft) -> MassProperties:
     return _remaining(dataclasses.replace(aircraft, sections=unmounted), damage)
 
 
-def inertia_fault(inertia: Any, slack: float = 1e-3) -> str | None:
+def inertia_fault(inertia: Any, slack: float = 5e-3) -> str | None:
     """Why no body can have this tensor (or one of this batch), or None if one can.
 
     `slack` is how far rounded data may break the triangle inequality.

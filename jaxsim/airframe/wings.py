@@ -34,6 +34,7 @@ class Wing(eqx.Module):
     chord: Array  # (panels + 1,) m, at the root and at each panel's tip
     twist: Array  # (panels + 1,) rad, of the zero-lift line, nose up from the root's
     cm0: Array  # (panels + 1,) the airfoil's pitching moment about its quarter chord
+    airfoil_slope: Scalar  # per rad, of its airfoil in two dimensions
     hinges: tuple[Hinge, ...]
 
 

@@ -13,7 +13,19 @@ import typer
 from jaxsim.analysis.trim import NoTrimError
 from jaxsim.backend.runtime import configure
 from jaxsim.checks import InputError
-from jaxsim.cli import catalogue, envelope, fit, fly, identify, learn, log, replay, steady
+from jaxsim.cli import (
+    catalogue,
+    convert,
+    envelope,
+    fit,
+    fly,
+    identify,
+    inspect,
+    learn,
+    log,
+    replay,
+    steady,
+)
 from jaxsim.files.stopping import stop_promptly
 
 app = typer.Typer(
@@ -24,7 +36,8 @@ app = typer.Typer(
 )
 app.command("fly")(fly.fly)
 app.command("replay")(replay.write_replay)
-app.command("inspect")(catalogue.inspect)
+app.command("import")(convert.import_aircraft)
+app.command("inspect")(inspect.inspect)
 app.command("trim")(steady.about_a_trim(steady.report_trim))
 app.command("modes")(steady.about_a_trim(steady.report_modes))
 app.command("envelope")(envelope.sweep)

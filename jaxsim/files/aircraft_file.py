@@ -34,7 +34,7 @@ from jaxsim.model.aerodynamics.terms import FLOW_VARIABLES, RATE_VARIABLES
 from jaxsim.model.atmosphere import GRAVITY
 
 # Their channels or variables would collide with a surface's.
-_RESERVED_NAMES = ("roll", "pitch", "yaw", "throttle", "one", *FLOW_VARIABLES, *RATE_VARIABLES)
+RESERVED_NAMES = ("roll", "pitch", "yaw", "throttle", "one", *FLOW_VARIABLES, *RATE_VARIABLES)
 _RESTING_COMPRESSION = 0.25  # of a wheel's radius, when its stiffness is not given
 
 
@@ -120,7 +120,7 @@ def _groups(file: AircraftFile, sections: Sections) -> dict[str, tuple[str, ...]
 
 def _surface(name: str, entry: SurfaceEntry, sections: Sections) -> Surface:
     with located(f"surfaces.{name}"):
-        if name in _RESERVED_NAMES or name.endswith(("_cmd", "_deg")):
+        if name in RESERVED_NAMES or name.endswith(("_cmd", "_deg")):
             raise InputError("that name would collide with a channel or variable: choose another")
         for section in entry.sections:
             require_known("section", section, sections.names)

@@ -167,6 +167,7 @@ class WingEntry(_Airfoil):
     dihedral_deg: Annotated[Real, Field(ge=-80, le=80)] = 0
     twist_deg: Twist = 0
     cm0: CamberMoment = 0
+    airfoil_slope: Annotated[Real, Field(ge=0.5, le=13)] = math.tau
     root_chord: Length | None = None
     panels: tuple[PanelEntry, ...] = Field(default=(), max_length=MOST_PANELS)
     sides: Annotated[str, one_of("sides", "left", "right", "both")] | None = None

@@ -1,6 +1,8 @@
 """A file's wings as a lattice, adjusted so that each figure that the file gives counts once."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from jaxsim.checks import InputError, require_count
 from jaxsim.files.aircraft_format import MOST_LATTICE_STRIPS, AircraftFile
 from jaxsim.files.aircraft_wings import body_of, wing_of
 from jaxsim.model.aerodynamics.lattice import Lattice, Profiles, Solution, influence, solve
-from jaxsim.model.aerodynamics.lattice_damage import PITCH, LatticeDamage, W, Z, figures_of
+from jaxsim.model.aerodynamics.lattice_damage import PITCH, LatticeDamage, W, figures_of
 from jaxsim.model.aerodynamics.mesh import mesh_of
 from jaxsim.model.aerodynamics.vortices import induced, leg_softening, on_panels, panels_of
 
@@ -45,7 +47,8 @@ def _alone(lattice: Lattice) -> _Alone:
     panels = panels_of(mesh, np)
     softening = leg_softening(mesh, panels, np)
     wing = panels.wing
-    vortices = np.linalg.solve(influence(mesh, panels, softening, 0.0, np).T, np.ones(len(wing)))
+    alone = influence(mesh, panels, softening, 0.0, np)
+    vortices = np.linalg.solve(alone.T, on_panels(mesh.slope, np))
     wash = induced(panels.force_point, panels, softening, np).dot(panels.down)
     lift = 2 * vortices * panels.width
     drag = lift * (vortices @ (wash * (wing[:, None] == wing)))
@@ -57,16 +60,22 @@ def _alone(lattice: Lattice) -> _Alone:
     return _Alone(lifts / areas, greatest, drags * areas / lifts**2)
 
 
+@contextlib.contextmanager
+def _solvable() -> Iterator[None]:
+    try:
+        with np.errstate(divide="raise", over="raise", invalid="raise"):
+            yield
+    except (np.linalg.LinAlgError, FloatingPointError):
+        raise InputError(
+            "wings: they have no solution: check their sizes, and that no two lie in one place"
+        ) from None
+
+
 def _intact(
     lattice: Lattice, profiles: Profiles, sections: Sections, reference: Reference
 ) -> Solution:
-    try:
-        solution = solve(lattice, profiles, sections, reference, np.zeros(len(sections.names)), np)
-    except np.linalg.LinAlgError:
-        solution = None
-    if solution is None or not np.isfinite(solution.form).all():
-        raise InputError("wings: they have no solution: check that no two lie in the same place")
-    return solution
+    with _solvable():
+        return solve(lattice, profiles, sections, reference, np.zeros(len(sections.names)), np)
 
 
 def calibrated(
@@ -102,7 +111,8 @@ def calibrated(
         stated = [key in entry.model_fields_set for entry in entries]
         return np.array(stated), np.array([getattr(entry, key) for entry in entries], float)
 
-    alone = _alone(lattice)
+    with _solvable():
+        alone = _alone(lattice)
     _, slope = given("lift_slope")
     factor = np.where(slope > 0, slope / alone.slope, 1)
     unit_slope = np.asarray(sections.lift_slope * sections.area)[lattice.own] / factor
@@ -167,9 +177,10 @@ def lattice_damage(
 
     def at_typical_lift(profiles: Profiles) -> LatticeDamage:
         solution = _intact(lattice, profiles, sections, reference)
-        level = figures_of(solution, reference, 0.0, np)
-        attack = (-lift * shares["lift"] - level.values[Z]) / (level.slopes[Z, W] - 1e-9)
-        attack = float(np.clip(attack, -0.3, 0.3))
+        level = LatticeDamage(
+            lattice, profiles, 0.0, figures_of(solution, reference, 0, np), shares
+        )
+        attack = float(np.clip(level.attack_at(lift), -0.3, 0.3))
         intact = figures_of(solution, reference, attack, np)
         return LatticeDamage(lattice, profiles, attack, intact, shares)
 

@@ -12,15 +12,14 @@ _OUTBOARD = 0.55  # of the outermost wing section's arm: where ailerons begin
 _JOBS_BY_NAME = {
     "elevon": {"roll", "pitch"},
     "ruddervator": {"pitch", "yaw"},
-    "elev|stab|canard": {"pitch"},
+    "elev|stab|canard|tailplane": {"pitch"},
     "rudder": {"yaw"},
-    "ail|spoiler": {"roll"},
+    "(?<!t)ail|spoiler": {"roll"},
 }
 
 
-def _jobs(name: str, entry: SurfaceEntry) -> set[str]:
-    by_name = (jobs for word, jobs in _JOBS_BY_NAME.items() if re.search(word, name))
-    return set(entry.mixer) or next(by_name, set())
+def jobs_by_name(name: str) -> set[str]:
+    return next((jobs for word, jobs in _JOBS_BY_NAME.items() if re.search(word, name)), set())
 
 
 def _weights(name: str, entry: SurfaceEntry, sections: Sections) -> np.ndarray:
@@ -28,7 +27,7 @@ def _weights(name: str, entry: SurfaceEntry, sections: Sections) -> np.ndarray:
     area = np.asarray(sections.area)
     y = np.asarray(sections.aero_centre)[:, 1]
     wing, stab, fin = (area * sections.of_kind(kind) for kind in ("wing", "stab", "vtail"))
-    jobs = _jobs(name, entry)
+    jobs = set(entry.mixer) or jobs_by_name(name)
     if "pitch" in jobs and ("roll" not in jobs or (stab.any() and "elevon" not in name)):
         return stab
     if "roll" in jobs:

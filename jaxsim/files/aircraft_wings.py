@@ -75,6 +75,7 @@ def wing_of(entry: WingEntry) -> Wing:
         chord=stations("tip_chord", root_chord),
         twist=np.radians(stations("twist_deg", 0)),
         cm0=stations("cm0", entry.cm0),
+        airfoil_slope=np.array(entry.airfoil_slope, float),
         hinges=tuple(
             _hinge(name, control, entry.kind, sides)
             for name, controls in entry.controls.items()

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsim.airframe.attachment import with_carried
 from jaxsim.airframe.instruments import WRAPPING
 from jaxsim.pictures.panels import panels_of
 from jaxsim.playback.hinges import pieces_of
@@ -79,7 +80,7 @@ def page_data(story: Story) -> dict[str, Any]:
         "knots": _rounded(story.history.knots, 6),
         "losses": [
             {int(n): round(float(row[n]), 4) for n in np.flatnonzero(row)}
-            for row in story.history.losses
+            for row in np.asarray(with_carried(story.aircraft.sections, story.history.losses))
         ],
     }
 

@@ -117,13 +117,13 @@ def _normal_flow(
 def influence(mesh: Mesh, panels: Panels, softening: Array, others: Array, xp: Any) -> Array:
     """(vortices, control points): the downwash per unit of circulation, other wings' scaled.
 
-    A strip that is partly gone lifts as an airfoil with that share of the slope.
+    A strip that is partly gone lifts as an airfoil with a smaller slope.
     """
     wash = induced(panels.control_point, panels, softening, xp).dot(panels.down)
     wash = wash * xp.where(panels.wing[:, None] == panels.wing, 1, others)
-    solid = once(on_panels(mesh.solid, xp))
+    slope = once(on_panels(mesh.slope, xp))
     airfoil = np.kron(AIRFOIL.T, np.eye(len(mesh.wing)))
-    return once(solid * wash + (1 - solid) / panels.chord * airfoil)
+    return once(slope * wash + (1 - slope) / panels.chord * airfoil)
 
 
 def _body_force(body: Body, kept: Array, size: int) -> _Force:
@@ -169,7 +169,7 @@ def solve(
     hinged = _hinge_effects(lattice, mesh, xp)
     softening = leg_softening(mesh, panels, xp)
     flow = _normal_flow(mesh, panels, zero_lift, downwash, hinged, xp)
-    flow = flow * (slope * on_panels(mesh.solid, xp))
+    flow = flow * (slope * on_panels(mesh.slope, xp))
     vortices = xp.linalg.solve(influence(mesh, panels, softening, others, xp).T, flow.T).T
     circulation = vortices[:, :count] + vortices[:, count:]
 

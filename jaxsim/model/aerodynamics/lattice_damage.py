@@ -46,6 +46,11 @@ class LatticeDamage(eqx.Module):
     intact: Figures
     shares: dict[str, Scalar]  # of the lift and each damping: the part that is not hand-listed
 
+    def attack_at(self, lift: Scalar) -> Scalar:
+        """w/u at which the intact lattice has its share of this lift coefficient."""
+        missing = -lift * self.shares["lift"] - self.intact.values[Z]
+        return self.attack + missing / (self.intact.slopes[Z, W] - 1e-9)
+
     def figures(self, sections: Sections, reference: Reference, loss: jax.Array) -> Figures:
         solution = solve(self.lattice, self.profiles, sections, reference, loss)
         return figures_of(solution, reference, self.attack, jnp)

@@ -4,7 +4,7 @@ Such a strip makes a force at its own point, and feels no other.
 """
 
 from operator import mul
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -124,11 +124,13 @@ class LiftingSurfaces(Aerodynamics):
     def _by_hand(self) -> slice:
         return slice(len(self.airfoils.stall) if self.lattice is None else self.lattice.first)
 
-    def solution(self, sections: Sections, reference: Reference, loss: jax.Array) -> Solution:
+    def solution(
+        self, sections: Sections, reference: Reference, loss: Array, xp: Any = jnp
+    ) -> Solution:
         assert self.lattice is not None
         own = row(self.airfoils._replace(incidence_per_angle={}), self.lattice.own)
         profiles = Profiles(own.zero_lift, own.induced_drag, own.downwash)
-        return solve(self.lattice, profiles, sections, reference, loss)
+        return solve(self.lattice, profiles, sections, reference, loss, xp)
 
     def stall_angles(self, aircraft: Aircraft) -> tuple[Scalar, Scalar]:
         wings = aircraft.sections.of_kind("wing")[: len(self.airfoils.stall)]

@@ -29,6 +29,7 @@ class Mesh(NamedTuple):
     twist: Array  # rad
     cm0: Array
     solid: Array  # the share of it that is there
+    slope: Array  # its airfoil's lift slope over 2π, times that share squared: a gap also leaks
     share: Array  # (strips, sections) the share of each section that lies in it
     mix: Array  # (strips, sections) the share of it that belongs to each section
     cover: Array  # (strips, hinges) the signed share of it that each hinge spans
@@ -165,6 +166,8 @@ def mesh_of(wings: Sequence[Wing], loss: Array, xp: Any) -> Mesh:
     right = layout.strip_side > 0
     ends = xp.where(right[:, None], found[::2], found[::-2])
     middle = (layout.stations[1] - inner) / (outer - inner)
+    solid = present / ((outer - inner) * meshed)
+    airfoil_slope = xp.stack([wing.airfoil_slope for wing in wings])
     return Mesh(
         wing=layout.strip_wing,
         edges=ends[..., :3],
@@ -172,7 +175,8 @@ def mesh_of(wings: Sequence[Wing], loss: Array, xp: Any) -> Mesh:
         middle=np.where(right, middle, 1 - middle),
         twist=found[1, :, 4],
         cm0=found[1, :, 5],
-        solid=present / ((outer - inner) * meshed),
+        solid=solid,
+        slope=solid * solid * airfoil_slope[layout.strip_wing] / (2 * np.pi),
         share=share,
         mix=(share * (kept + _TINY)) / (share * (kept + _TINY)).sum(-1, keepdims=True).clip(1e-15),
         cover=cover / (present[:, None] + _TINY),
