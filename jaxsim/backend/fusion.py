@@ -55,3 +55,17 @@ def one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
     if marked is None or jax.default_backend() != "cpu":
         return function
     return marked(function, xla_cpu_small_call="true", inlineable="false")
+
+
+def short_scan(body: Callable[[Tree, Any], tuple[Tree, None]], carry: Tree, rows: Any) -> Tree:
+    """The last carry of a scan over a few rows.
+
+    On a CPU it stays a loop, which compiles faster and keeps XLA from redoing one round in the
+    next. A GPU would write the carry to memory after each round, so there it is written out.
+    """
+    if jax.default_backend() == "cpu":
+        return lax.scan(body, carry, rows)[0]
+    leaves, structure = jax.tree.flatten(rows)
+    for values in zip(*leaves, strict=True):
+        carry, _ = body(carry, jax.tree.unflatten(structure, values))
+    return carry

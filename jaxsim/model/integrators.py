@@ -6,9 +6,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jaxsim.backend.fusion import once
+from jaxsim.backend.fusion import once, short_scan
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import add_scaled
 from jaxsim.model.motion import Motion
@@ -36,7 +35,6 @@ def mean_slope(
     if len(integrator.nodes) == 1:
         return derivative(motion, time)
 
-    # A loop, not four copies: it compiles faster, and XLA cannot recompute one stage in the next.
     def stage(
         carry: tuple[Motion, Motion], row: tuple[Scalar, Scalar]
     ) -> tuple[tuple[Motion, Motion], None]:
@@ -48,4 +46,4 @@ def mean_slope(
     zero = jax.tree.map(jnp.zeros_like, motion)
     rows = (np.array(integrator.nodes), np.array(integrator.weights))
     # A gradient redoes each stage: that is cheaper than storing its hundreds of intermediates.
-    return lax.scan(jax.checkpoint(stage, prevent_cse=False), (zero, zero), rows)[0][1]
+    return short_scan(jax.checkpoint(stage, prevent_cse=False), (zero, zero), rows)[1]
