@@ -219,7 +219,9 @@ class Aerodynamics(eqx.Module):
         """
         return None
 
-    def fetch(self, flow: Flow, deflections: dict[str, Scalar]) -> Any:
+    def fetch(
+        self, aircraft: "Aircraft", damaged: Any, flow: Flow, deflections: dict[str, Scalar]
+    ) -> Any:
         """Once a step: whatever `loads` must look up."""
         return None
 

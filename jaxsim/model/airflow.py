@@ -37,7 +37,10 @@ def _iced(loads: Loads, ice: Ice, now: Instant) -> Loads:
 
 class Airflow(Component):
     def fetch(self, now: Instant) -> dict[str, Any]:
-        return {"aerodynamics": now.aircraft.aerodynamics.fetch(now.flow, deflections(now))}
+        aircraft = now.aircraft
+        damaged = now.condition.aerodynamics
+        fetched = aircraft.aerodynamics.fetch(aircraft, damaged, now.flow, deflections(now))
+        return {"aerodynamics": fetched}
 
     def loads(self, now: Instant) -> Loads:
         aircraft = now.aircraft

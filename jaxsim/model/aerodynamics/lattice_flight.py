@@ -26,6 +26,7 @@ _STRIP_INDUCED_DRAG = 0.05  # times CL², for a section that flies on beside sta
 # Cosines of the angle between the flow and the nose: attached within 53°, separated past 73°.
 _ATTACHED = 0.6
 _SEPARATED = 0.3
+_NEAR_STALL = 0.85  # of the stall angle: further off, no step reaches it
 
 
 class Stalling(NamedTuple):
@@ -43,10 +44,13 @@ class Stalling(NamedTuple):
 
 
 class Solved(NamedTuple):
-    """What a step needs of the lattice. All of it can be interpolated between two solutions."""
+    """What a step needs of the lattice. All of it can be interpolated between two solutions.
 
-    form: jax.Array  # (pairs of x, 6)
-    lift: jax.Array  # (x, sections): u × each one's lift coefficient
+    The arrays are flat, since a batch copies them at every step, and short rows are slow to copy.
+    """
+
+    form: jax.Array  # (pairs of x × 6,)
+    lift: jax.Array  # (x × sections,): u × each one's lift coefficient
     least_drag_area: Scalar  # m²
 
 
@@ -59,7 +63,8 @@ def for_flight(solution: Solution) -> Solved:
     form = form[first * size + second] + form[second * size + first] * (first != second)[:, None]
     weights = mesh.mix * solution.area[:, None] + 1e-12 * mesh.share
     sums = jnp.concatenate([solution.lift, jnp.ones((1, len(weights)))]) @ weights
-    return Solved(form, sums[:-1] / sums[-1], LEAST_DRAG_SHARE * solution.drag_area.sum())
+    lift = sums[:-1] / sums[-1]
+    return Solved(form.ravel(), lift.ravel(), LEAST_DRAG_SHARE * solution.drag_area.sum())
 
 
 # In a step, sums are written out term by term: XLA's own reductions cost ten times as much.
@@ -73,16 +78,16 @@ def _motion(lattice: Lattice, flow: Flow, deflections: dict[str, Scalar]) -> lis
 
 
 def _attached_loads(form: jax.Array, motion: list[Scalar]) -> Loads:
-    rows = iter(jnp.unstack(form))
+    rows = iter(jnp.split(form, len(form) // 6))
     inner = [_weighted(motion[n:], [next(rows) for _ in motion[n:]]) for n in range(len(motion))]
-    values = jnp.unstack(once(_weighted(motion, inner)))
+    values = once(jnp.unstack(once(_weighted(motion, inner))))
     return Loads(Vec3(*values[:3]), Vec3(*values[3:]))
 
 
-def _attached_share(flow: Flow, span: Scalar) -> Scalar:
-    """1 unless the air comes from the side or behind, or the tips outrun the aircraft."""
+def _forwardness(flow: Flow, span: Scalar) -> Scalar:
+    """The cosine of the flow's angle from the nose, and less if the tips outrun the aircraft."""
     speed = root(flow.airspeed * flow.airspeed + 0.25 * span * span * flow.rates.dot(flow.rates))
-    return smoothstep((flow.velocity.x / speed - _SEPARATED) * (1 / (_ATTACHED - _SEPARATED)))
+    return flow.velocity.x / speed
 
 
 def _tangent(angle: Array) -> Array:
@@ -104,7 +109,15 @@ class SolvedWings(NamedTuple):
         for name, value in zip(self.lattice.surfaces, motion[MOTIONS:], strict=True):
             chords = [hinge.chord for hinge in hinges if hinge.surface == name]
             counted.append(value * (1 - _FLAP_SHARE_OF_STALL * (1 - total(chords) / len(chords))))
-        return jnp.abs(_weighted(counted, jnp.unstack(self.solved.lift)))
+        return jnp.abs(_weighted(counted, jnp.split(self.solved.lift, len(motion))))
+
+    def near_stall(self, flow: Flow, deflections: dict[str, Scalar]) -> Scalar:
+        """Whether any section could stall within a step. If not, `loads` can leave them out."""
+        limit = once(self.sections.slope * _tangent(_NEAR_STALL * self.sections.stall))
+        lift = self._stalling_lift(_motion(self.lattice, flow, deflections))
+        excess = once(jnp.maximum(lift - limit * flow.velocity.x, 0) * (1 - self.loss))
+        ahead = _forwardness(flow, self.span) > _ATTACHED / _NEAR_STALL
+        return once((total(jnp.unstack(excess)) > 0) | ~ahead)
 
     def stall_depths(self, flow: Flow, deflections: dict[str, Scalar]) -> jax.Array:
         stall = self.sections.stall
@@ -116,9 +129,10 @@ class SolvedWings(NamedTuple):
             lift * once(1 / self.sections.slope) * once(1 / jnp.maximum(flow.velocity.x, 1e-3))
         )
         attached = 1 - smoothstep((tangent - start) * per_width)
-        return 1 - attached * once(_attached_share(flow, self.span))
+        ahead = (_forwardness(flow, self.span) - _SEPARATED) * (1 / (_ATTACHED - _SEPARATED))
+        return 1 - attached * once(smoothstep(ahead))
 
-    def loads(self, flow: Flow, deflections: dict[str, Scalar]) -> Loads:
+    def loads(self, flow: Flow, deflections: dict[str, Scalar], near_stall: Scalar) -> Loads:
         """Per unit of density.
 
         With stall depths s and their mean m, they are (1 − m)·form + Σ (m − s)·attached + s·plate:
@@ -126,12 +140,12 @@ class SolvedWings(NamedTuple):
         """
         motion = _motion(self.lattice, flow, deflections)
         attached = _attached_loads(self.solved.form, motion)
-        depths = once(self.stall_depths(flow, deflections))
 
         def stalled() -> Loads:
+            depths = once(self.stall_depths(flow, deflections) * near_stall)
             areas = self.sections.area * (1 - self.loss) + 1e-12
             mean = once(total(jnp.unstack(areas * depths)) / total(jnp.unstack(areas)))
-            lifts = once(_weighted(motion, jnp.unstack(self.solved.lift)))
+            lifts = once(_weighted(motion, jnp.split(self.solved.lift, len(motion))))
 
             def add(
                 loads: Loads, each: tuple[Stalling, Scalar, Scalar, Scalar]
@@ -142,7 +156,7 @@ class SolvedWings(NamedTuple):
             start = jax.tree.map(lambda load: (1 - mean) * load, attached)
             return lax.scan(add, start, (self.sections, self.loss, lifts, depths))[0]
 
-        loads = if_needed(((depths > 0) & (self.loss < 1)).any(), stalled, attached)
+        loads = if_needed(near_stall, stalled, attached)
         least = 0.5 * self.solved.least_drag_area * flow.airspeed * flow.airspeed
         return only_taking_energy(loads, flow, least, True)
 

@@ -159,11 +159,18 @@ class LiftingSurfaces(Aerodynamics):
         arms = strips.position.cross(self.airfoils.down)
         return jnp.array([(slope * arm * arm).sum() for arm in arms])
 
+    def fetch(
+        self, aircraft: Aircraft, damaged: _Damaged, flow: Flow, deflections: dict[str, Scalar]
+    ) -> Scalar | None:
+        if self.lattice is None:
+            return None
+        return self._wings(aircraft, damaged).near_stall(flow, deflections)
+
     def loads(
         self,
         aircraft: Aircraft,
         damaged: _Damaged,
-        fetched: None,
+        fetched: Scalar | None,
         flow: Flow,
         deflections: dict[str, Scalar],
     ) -> Loads:
@@ -182,7 +189,7 @@ class LiftingSurfaces(Aerodynamics):
             strips = row((self._strips(aircraft), damaged.loss), self._by_hand)
             loads, _ = lax.scan(add_strip, loads, strips)
         if self.lattice is not None:
-            force, moment = self._wings(aircraft, damaged).loads(flow, deflections)
+            force, moment = self._wings(aircraft, damaged).loads(flow, deflections, fetched)
             loads += Loads(force * 2, moment * 2)
         loads = Loads(loads.force * (0.5 * flow.density), loads.moment * (0.5 * flow.density))
         if published is None:

@@ -98,7 +98,9 @@ class TermAerodynamics(Aerodynamics):
                 lost += section_losses(aircraft, listed * section_loss)
         return default_corrections(aircraft, section_loss, lost, self.zero_lift_drag)
 
-    def fetch(self, flow: Flow, deflections: dict[str, Scalar]) -> Cell:
+    def fetch(
+        self, aircraft: Aircraft, damaged: Corrections, flow: Flow, deflections: dict[str, Scalar]
+    ) -> Cell:
         return self.tables.fetch(self._point(flow, deflections))
 
     def loads(
