@@ -7,6 +7,7 @@ from jaxsim.airframe.planform import planform, strip_deltas
 from jaxsim.airframe.random_aircraft import random_aircraft
 from jaxsim.airframe.random_damage import random_damage, random_events
 from jaxsim.airframe.variables import Variable
+from jaxsim.analysis.approach import approach
 from jaxsim.analysis.coefficients import coefficients
 from jaxsim.analysis.derivatives import derivatives
 from jaxsim.analysis.envelope import envelope
@@ -22,6 +23,7 @@ from jaxsim.diagnose.diagnosis import identify
 from jaxsim.estimate.design import design_inputs
 from jaxsim.estimate.fitting import fit
 from jaxsim.files.aircraft_file import load_aircraft
+from jaxsim.files.diagnosis_file import load_diagnosis
 from jaxsim.files.log_file import load_log
 from jaxsim.files.profiles import load_events
 from jaxsim.files.scenario import load_scenario
@@ -43,6 +45,7 @@ __all__ = [
     "Status",
     "Variable",
     "apply_events",
+    "approach",
     "atmosphere",
     "coefficients",
     "configure",
@@ -53,6 +56,7 @@ __all__ = [
     "identify",
     "linearize",
     "load_aircraft",
+    "load_diagnosis",
     "load_events",
     "load_log",
     "load_scenario",

@@ -15,12 +15,20 @@ from jaxsim.files.checkpoint import read_checkpoint, run_mark, write_checkpoint
 from jaxsim.files.policy_file import load_policy, save_policy
 from jaxsim.learning.evaluation import evaluate
 from jaxsim.learning.policy import Likeness, Policy
-from jaxsim.learning.recover import make_task, tracking_cost
+from jaxsim.learning.recover import make_task, strike_from, tracking_cost
 from jaxsim.learning.task import Task
 from jaxsim.learning.training import Progress, Recipe, begin, coarsened, trained_until
 from jaxsim.summary import Summarised, Summary, Table
 
-__all__ = ["evaluate", "load_policy", "make_task", "save_policy", "tracking_cost", "train"]
+__all__ = [
+    "evaluate",
+    "load_policy",
+    "make_task",
+    "save_policy",
+    "strike_from",
+    "tracking_cost",
+    "train",
+]
 
 _ACTIONS_BETWEEN_REPORTS = 500_000  # a few seconds' work
 

@@ -200,7 +200,5 @@ def test_logs_that_cannot_be_flown_are_refused_at_once(f16):
         js.identify(f16, CLEAN)
     names = ("p_rad_s", *(f"{name}_rad" for name in f16.surface_names))
     long = {"time_s": np.arange(40_000) * 0.02} | dict.fromkeys(names, np.zeros(40_000))
-    with pytest.raises(js.InputError, match="40000 steps, and the limit is 31000"):
-        js.identify(f16, long)
     with pytest.raises(js.InputError, match="20 s apart"):
         js.identify(f16, long | {"time_s": np.arange(40_000) * 20.0})

@@ -135,6 +135,26 @@ def intact_fields(aircraft: Aircraft, optional: Collection[str] = ()) -> dict[st
     }
 
 
+def compounded(first: Damage, then: Damage) -> Damage:
+    """`then` takes its share of the sections, surfaces and thrust that `first` has left.
+
+    Either may be a batch.
+    """
+    found = dataclasses.replace(
+        first,
+        section_loss=1 - (1 - first.section_loss) * (1 - then.section_loss),
+        efficiency=first.efficiency * then.efficiency,
+        jam_position=first.jam_position * then.efficiency + then.jam_position,
+        thrust_factor=first.thrust_factor * then.thrust_factor,
+    )
+    batch = np.shape(found.section_loss)[:-1]
+    fields: dict[str, Any] = {
+        name: np.broadcast_to(x, batch + field_shape(first.names, name))
+        for name, x in found.fields.items()
+    }
+    return Damage(first.names, **fields)
+
+
 def damage_or_intact(aircraft: Aircraft, damage: Damage | None) -> Damage:
     if damage is None:
         return Damage(aircraft.part_names, **intact_fields(aircraft))

@@ -2,17 +2,19 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage, compounded
 from jaxsim.analysis.envelope import MOST_POINTS, Envelope, envelope
 from jaxsim.checks import InputError
-from jaxsim.cli import options
+from jaxsim.cli import approach, options
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.aircraft_file import files_of, load_aircraft
+from jaxsim.files.diagnosis_file import load_diagnosis
 from jaxsim.files.writing import staged, write_csv
 from jaxsim.model.atmosphere import GRAVITY, atmosphere
 from jaxsim.model.state import require_flight_point
@@ -85,6 +87,7 @@ def _summary(found: Envelope) -> list[tuple[float | None, ...]]:
 def sweep(
     name: options.AircraftName,
     altitude: options.Altitude,
+    diagnosis: options.DiagnosisFile = None,
     loss: options.Loss = None,
     jam: options.Jam = None,
     efficiency: options.Efficiency = None,
@@ -95,6 +98,9 @@ def sweep(
     ] = None,
     throttle: options.Throttle = None,
     lateral: options.Lateral = "auto",
+    control_margin: approach.ControlMargin = 0.25,
+    stall_margin: approach.StallMargin = 1.3,
+    confidence: approach.Confidence = 0.95,
     damage_model: options.DamageModel = "default",
     out: Annotated[Path | None, typer.Option(help="Write every grid point as CSV.")] = None,
     plot: options.Plot = None,
@@ -103,28 +109,48 @@ def sweep(
     """Map trim, control margin and stability over airspeed and the size of a damage.
 
     Name the damage to sweep without a number (--loss left_tip); one with a number stays fixed.
+    With --damage and nothing to sweep, it gives the chance of a trim at each speed, and the
+    lowest safe approach speed.
     """
     given = {"loss": loss, "jam": jam, "efficiency": efficiency, "thrust": thrust}
     swept = {
         kind: [t.strip() for t in texts or [] if "=" not in t] for kind, texts in given.items()
     }
     kinds = [kind for kind in swept if swept[kind]]
-    if len(kinds) != 1:
-        raise InputError("name one kind of damage to sweep, without a number: --loss left_tip")
+    if len(kinds) > 1 or not (kinds or diagnosis):
+        raise InputError(
+            "name one kind of damage to sweep, without a number (--loss left_tip), or give a "
+            "diagnosis with --damage"
+        )
     require_flight_point(0, altitude)
     aircraft = load_aircraft(name, damage_model=damage_model)
-    with staged([out, plot], files_of(name)) as (out_draft, plot_draft):
-        found = envelope(
-            aircraft,
-            lambda size: options.damage_from(aircraft, loss, jam, efficiency, thrust, size),
-            airspeeds=_spaced("airspeeds", airspeeds)
-            if airspeeds
-            else _usual_airspeeds(aircraft, altitude),
-            sizes=_spaced("sizes", sizes) if sizes else _usual_sizes(aircraft, swept["jam"]),
-            altitude=altitude,
-            throttle=throttle,
-            lateral=lateral,
-        )
+    diagnosed = diagnosis and load_diagnosis(aircraft, diagnosis)
+    inputs = [*files_of(name), *filter(None, [diagnosis])]
+    speeds = _spaced("airspeeds", airspeeds) if airspeeds else _usual_airspeeds(aircraft, altitude)
+    flight: dict[str, Any] = {
+        "airspeeds": speeds,
+        "altitude": altitude,
+        "throttle": throttle,
+        "lateral": lateral,
+    }
+
+    def damage_of(size: Any) -> Damage:
+        named = options.damage_from(aircraft, loss, jam, efficiency, thrust, size)
+        if not diagnosed:
+            return named
+        return compounded(diagnosed.damage if kinds else diagnosed.damages, named)
+
+    if not kinds:
+        margins = {
+            "control_margin": control_margin,
+            "stall_margin": stall_margin,
+            "confidence": confidence,
+        }
+        approach.report(aircraft, damage_of(None), margins, flight, [out, plot], inputs, as_json)
+        return
+    with staged([out, plot], inputs) as (out_draft, plot_draft):
+        swept_sizes = _spaced("sizes", sizes) if sizes else _usual_sizes(aircraft, swept["jam"])
+        found = envelope(aircraft, damage_of, sizes=swept_sizes, **flight)
         root = found.least_stable_root
         grids = {"trimmed": found.trimmed, "margin": found.margin, "throttle": found.throttle}
         grids |= {"alpha_rad": found.alpha, "beta_rad": found.beta}

@@ -1,9 +1,12 @@
 """`jaxsim identify`."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.cli.log_options import (
     End,
     Flown,
@@ -18,41 +21,34 @@ from jaxsim.cli.options import AsJson, DamageModel, Plot
 from jaxsim.cli.printing import print_json, print_summary
 from jaxsim.cli.progress import progress_bar
 from jaxsim.diagnose import diagnosis
-from jaxsim.diagnose.diagnosis import Diagnosis
-from jaxsim.diagnose.wording import KINDS, diagnosis_summary, headline
-from jaxsim.estimate.estimator import Interval
+from jaxsim.diagnose.result import Diagnosis
+from jaxsim.diagnose.wording import diagnosis_summary, headline
 from jaxsim.estimate.wording import listed
 from jaxsim.files.aircraft_file import load_aircraft
+from jaxsim.files.diagnosis_file import diagnosis_json
 from jaxsim.files.writing import staged
-from jaxsim.logs.log import Log
+
+Reference = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="HEALTHY_LOG", help="An earlier, healthy flight to judge by. Repeat it."),
+]
 
 
-def _as_json(intervals: Mapping[str, Interval]) -> dict[str, Any]:
-    return {name: interval._asdict() for name, interval in intervals.items()}
+def _draw(aircraft: Aircraft, found: Diagnosis, title: str, path: Path) -> None:
+    # Slow to import.
+    from jaxsim.pictures.findings import diagnosis_figure
+    from jaxsim.playback.hinges import pieces_of
+    from jaxsim.playback.shape import outline_of
 
-
-def diagnosis_json(found: Diagnosis, logs: Sequence[Log]) -> dict[str, Any]:
-    plain = ("probability", "ambiguous", "unchecked", "model_error")
-    return {
-        "verdict": found.verdict,
-        "doubts": found.doubts,
-        "onset_s": found.onset_s and found.onset_s._asdict(),
-        **{field: _as_json(getattr(found, field)) for field, _, _ in KINDS},
-        "explanations": [each._asdict() for each in found.explanations],
-        **{field: getattr(found, field) for field in plain},
-        **found.instruments._asdict(),
-        "unused_columns": unused_columns(logs),
-    }
-
-
-def print_diagnosis(found: Diagnosis, logs: Sequence[Log]) -> None:
-    unused = listed("Columns not used", unused_columns(logs))
-    print_summary([*diagnosis_summary(found, logs[0].name), *unused])
+    outline = outline_of(aircraft)
+    pieces = pieces_of(aircraft, outline.plates)
+    diagnosis_figure(aircraft, outline, pieces, found, title).savefig(path)
 
 
 def identify(
     logs: Logs,
     aircraft: Flown,
+    reference: Reference = None,
     mapping: MappingFile = None,
     start: Start = -math.inf,
     end: End = math.inf,
@@ -63,15 +59,15 @@ def identify(
     """Find what broke, how badly, when, and how sure that is."""
     model = load_aircraft(aircraft, damage_model=damage_model)
     loaded = load_logs(model, logs, mapping, start, end)
-    with staged([plot], inputs_of(aircraft, mapping, *logs)) as (draft,):
+    healthy = load_logs(model, reference, mapping) if reference else None
+    with staged([plot], inputs_of(aircraft, mapping, *logs, *(reference or []))) as (draft,):
         with progress_bar("Identifying") as progress:
-            found = diagnosis.identify(model, loaded, progress=progress)
+            found = diagnosis.identify(model, loaded, reference=healthy, progress=progress)
         if draft:
-            from jaxsim.pictures.findings import diagnosis_figure  # slow to import
-
-            title = f"{logs[0].name}: {headline(found)}"
-            diagnosis_figure(model, found, title).savefig(draft)
+            _draw(model, found, f"{logs[0].name}: {headline(found)}", draft)
+    unused = unused_columns(loaded)
     if as_json:
-        print_json(diagnosis_json(found, loaded))
+        print_json(diagnosis_json(found) | {"unused_columns": unused})
     else:
-        print_diagnosis(found, loaded)
+        summary = diagnosis_summary(found, loaded[0].name)
+        print_summary([*summary, *listed("Columns not used", unused)])

@@ -8,10 +8,11 @@ import jax
 import typer
 
 from jaxsim.checks import InputError
-from jaxsim.cli.options import AsJson, Plot
+from jaxsim.cli.options import AsJson, DiagnosisFile, Plot
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.cli.progress import progress_bar
 from jaxsim.files.aircraft_file import files_of, load_aircraft
+from jaxsim.files.diagnosis_file import load_diagnosis
 from jaxsim.files.writing import staged
 
 
@@ -40,6 +41,7 @@ def train(
     airspeed: Airspeeds = None,
     altitude: Altitudes = None,
     duration: Duration = None,
+    diagnosis: DiagnosisFile = None,
     base: Annotated[str, _of_task("What it corrects: autopilot or hands_off.")] = "autopilot",
     damage_observable: Annotated[bool, _of_task("Show the policy the damage.")] = False,
     seed: Annotated[int, _of_recipe("Of the first weights and of the cases.")] = 0,
@@ -61,9 +63,14 @@ def train(
     recipe = Recipe.parse(sizes | _given(seed=seed, learning_rate=learning_rate))
     model = load_aircraft(aircraft)
     policy_file.require_policy_name(out)
-    with staged([out, plot], files_of(aircraft)) as (draft, plot_draft):
+    damages = diagnosis and load_diagnosis(model, diagnosis).damages
+    with staged([out, plot], [*files_of(aircraft), *filter(None, [diagnosis])]) as (
+        draft,
+        plot_draft,
+    ):
         with progress_bar("Training") as show:
             ranges = _given(airspeed=airspeed, altitude=altitude, duration=duration)
+            ranges |= _given(events=damages and learn.strike_from(damages))
             task = learn.make_task(model, base=base, damage_observable=damage_observable, **ranges)
             run = learn.train(
                 task,

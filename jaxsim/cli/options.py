@@ -33,6 +33,14 @@ Plot = Annotated[
 ]
 
 
+DiagnosisFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--damage", metavar="DIAGNOSIS", help="The damage in what `jaxsim identify --json` printed."
+    ),
+]
+
+
 def _repeated(metavar: str, help_text: str) -> Any:
     return typer.Option(
         metavar=metavar, help=help_text, rich_help_panel="Damage (each may be repeated)"

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import compounded
 from jaxsim.analysis.linear import linearize
 from jaxsim.analysis.modes import modes
 from jaxsim.analysis.trim import RESIDUAL_AXES, NoTrimError, Trim, trim
@@ -14,6 +15,7 @@ from jaxsim.checks import require_within
 from jaxsim.cli import options
 from jaxsim.cli.printing import print_json, print_table
 from jaxsim.files.aircraft_file import load_aircraft
+from jaxsim.files.diagnosis_file import load_diagnosis
 from jaxsim.model.channels import leading_channels, observe
 
 
@@ -32,6 +34,7 @@ def about_a_trim(report: Callable[[Aircraft, Trim, bool], None]) -> Callable[...
         hold: Annotated[
             list[str] | None, typer.Option(metavar="SURFACE=RAD", help="Fix a command.")
         ] = None,
+        diagnosis: options.DiagnosisFile = None,
         loss: options.Loss = None,
         jam: options.Jam = None,
         efficiency: options.Efficiency = None,
@@ -41,11 +44,14 @@ def about_a_trim(report: Callable[[Aircraft, Trim, bool], None]) -> Callable[...
     ) -> None:
         require_within("--climb-deg and --turn-deg-s", [climb_deg or 0, turn_deg_s], -90, 90)
         aircraft = load_aircraft(name, damage_model=damage_model)
+        damage = options.damage_from(aircraft, loss, jam, efficiency, thrust)
+        if diagnosis is not None:
+            damage = compounded(load_diagnosis(aircraft, diagnosis).damage, damage)
         point = trim(
             aircraft,
             airspeed,
             altitude,
-            options.damage_from(aircraft, loss, jam, efficiency, thrust),
+            damage,
             climb_angle=None if climb_deg is None else math.radians(climb_deg),
             throttle=throttle,
             turn_rate=math.radians(turn_deg_s),

@@ -1,1 +1,1 @@
-"""Finding faults in a log."""
+"""Finding damage in a log, from how the aircraft's response changes."""

@@ -2,198 +2,249 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.airframe.damage import Damage
+from jaxsim.airframe.instruments import EULER, RATES
 from jaxsim.arguments import checked
-from jaxsim.checks import InputError
-from jaxsim.diagnose.faults import STRUCTURE
-from jaxsim.diagnose.search import MODEL_ERRORS, Pass, Search
-from jaxsim.diagnose.wording import diagnosis_summary
-from jaxsim.estimate.estimator import Instruments, Interval, Progress, make_subject
-from jaxsim.estimate.noise import roughness
-from jaxsim.estimate.record import make_record, output_names
-from jaxsim.estimate.selection import (
-    Fault,
-    Faults,
-    Posterior,
-    Selection,
-    interval_of,
-    posterior,
+from jaxsim.checks import InputError, located
+from jaxsim.diagnose.doubts import doubts_and_notes
+from jaxsim.diagnose.faults import (
+    SENSOR_FAILURES,
+    WORTH_NAMING,
+    failed_sensors,
+    found_faults,
 )
+from jaxsim.diagnose.histories import histories, instruments
+from jaxsim.diagnose.onsets import Screen, make_screen
+from jaxsim.diagnose.physics import Simulated
+from jaxsim.diagnose.posterior import (
+    Posterior,
+    ambiguous,
+    interval_of,
+    largest_missed,
+    posterior,
+    totals,
+)
+from jaxsim.diagnose.problem import Problem, make_problem
+from jaxsim.diagnose.result import Diagnosis, Explanation
+from jaxsim.diagnose.search import State, search
+from jaxsim.diagnose.suspects import (
+    Jam,
+    Runaway,
+    SectionLoss,
+    SurfaceLoss,
+    ThrustLoss,
+    Weakness,
+    damage_of,
+    damages_of,
+)
+from jaxsim.diagnose.windows import FROM_THE_START, Timing, make_windows, require_controls
+from jaxsim.estimate.estimator import Interval, Progress
+from jaxsim.logs.kinematics.check import LogCheck, check_logs
 from jaxsim.logs.log import Log, make_logs
-from jaxsim.summary import Summarised, Summary
 
-_WORTH_NAMING = 0.05  # probability of a fault
-_CLEAR_STEP = 60.0  # χ²
-_MOST_MISFIT = 2.0  # a sensor's fitted noise over what its readings alone show
-_MOST_FAULTS = 5
+_DRAWS = 40  # kept in a diagnosis: enough for a chance of 95 %
+_MOST_EXPLANATIONS = 5
 
 
-class Explanation(NamedTuple):
-    faults: dict[str, float]  # each with its size
-    probability: float
-
-
-@dataclass(frozen=True, repr=False)
-class Diagnosis(Summarised):
-    """Faults are named `<section>`, `<surface>.efficiency`, `<surface>.jam`, `<engine>.thrust`."""
-
-    verdict: str  # healthy, damaged or unexplained
-    doubts: list[str]  # why it is unexplained
-    section_loss: dict[str, Interval]
-    efficiency: dict[str, Interval]  # 0 for a jammed surface
-    jam_position_rad: dict[str, Interval]  # were it jammed; only where it may be
-    thrust_factor: dict[str, Interval]
-    onset_s: Interval | None
-    probability: dict[str, float]  # of each fault
-    ambiguous: list[list[str]]  # groups of faults that this log cannot tell apart
-    explanations: list[Explanation]  # the likeliest first
-    unchecked: list[str]  # surfaces and engines with no command that would show a weakness
-    model_error: float  # the share by which the aircraft's numbers were allowed to be off
-    instruments: Instruments
-    damage: Damage  # the likeliest explanation, ready to fly
-    measured: dict[str, np.ndarray]  # by channel, with `time_s`; NaN where there is no reading
-    fitted: dict[str, np.ndarray]  # each sample as predicted from those before it
-
-    def summary(self) -> Summary:
-        return diagnosis_summary(self)
-
-
-def _sizes(search: Search, found: Posterior, best: Selection) -> dict[str, Interval]:
-    """By fault, on the parameter's own scale."""
-    samples, weights, sizes = np.vstack(found.samples), np.concatenate(found.weights), {}
-    for index, fault in enumerate(search.suspects.faults):
-        column, bounds = fault.parameter, (fault.low, fault.high)
-        if fault.name.endswith(".jam"):
-            if found.chance(index) < _WORTH_NAMING:
-                continue
-            holds = [
-                np.full(len(w), index in s) for s, w in zip(found.sets, found.weights, strict=True)
-            ]
-            given = weights * np.concatenate(holds)
-            size = interval_of(
-                float(np.average(samples[:, column], 0, given)), samples[:, column], given, *bounds
-            )
-        else:
-            size = interval_of(found.best[column], samples[:, column], weights, *bounds)
-            added = found.sets[0] | {index}
-            if index not in found.sets[0] and best.possible(added):
-                # Not seen is not zero: give the most that could have gone unseen.
-                drawn, odds = best.draw(added)
-                hidden = interval_of(0, drawn[:, column], odds, *bounds)
-                size = size._replace(
-                    low=min(size.low, hidden.low), high=max(size.high, hidden.high)
-                )
-        healthy = search.suspects.parameters[column].start
-        sizes[fault.name] = Interval(*(healthy + value for value in size))
-    return sizes
-
-
-def _ambiguous(found: Posterior, faults: Sequence[Fault]) -> list[list[str]]:
-    """Faults that stand in for each other: in being there, or in their sizes."""
-    named = [index for index in range(len(faults)) if found.chance(index) >= _WORTH_NAMING]
-    if len(named) < 2:
-        return []
-
-    def correlation(values: np.ndarray, weights: np.ndarray, least: float) -> np.ndarray:
-        covariance = np.cov(values.T, aweights=weights, ddof=0)
-        spread = np.sqrt(np.diag(covariance))
-        spread = np.where(spread > least, spread, np.inf)
-        return covariance / spread / spread[:, None]
-
-    there = np.array([[index in each for index in named] for each in found.sets], float)
-    sizes = np.vstack(found.samples)[:, [faults[index].parameter for index in named]]
-    sizes /= [faults[index].high - faults[index].low for index in named]
-    linked = correlation(there, found.probabilities, 0.15) < -0.25
-    linked |= np.abs(correlation(sizes, np.concatenate(found.weights), 0.015)) > 0.7
-    count, group = scipy.sparse.csgraph.connected_components(linked)
-    groups = [[faults[i].name for i in np.array(named)[group == each]] for each in range(count)]
-    return [names for names in groups if len(names) > 1]
-
-
-def _doubts(search: Search, last: Pass, chosen: Faults) -> list[str]:
-    estimator, doubts = search.estimator, []
-    if last.leftover > _CLEAR_STEP:
-        time = estimator.record.time[last.leftover_node]
-        doubts.append(f"something changes near {time:.1f} s that no damage looked for accounts for")
-    misfit = np.sqrt(estimator.noise.readings) / roughness(estimator.aircraft, estimator.record)
-    names = np.array(output_names(estimator.aircraft))[misfit > _MOST_MISFIT]
-    if len(names):
-        doubts.append(f"the model cannot follow {', '.join(names)}: check units and signs")
-    if max(search.model_errors) == MODEL_ERRORS[-1]:
-        doubts.append("the aircraft file's numbers would have to be off by about 30 % or more")
-    if any(search.suspects.faults[index].name.startswith(STRUCTURE) for index in chosen):
-        doubts.append("a change of mass or balance, such as ice or a dropped store, fits better")
-    if len(chosen) > _MOST_FAULTS:
-        doubts.append(f"it would take {len(chosen)} faults at once")
-    return doubts
-
-
-def _joined(logs: list[Log]) -> list[Log]:
-    logs = sorted(logs, key=lambda log: log["time_s"][0])
+def _in_order(logs: list[Log]) -> list[Log]:
+    logs = sorted(logs, key=lambda log: log.span)
     for before, after in itertools.pairwise(logs):
-        if after["time_s"][0] <= before["time_s"][-1]:
+        if after.span[0] <= before.span[1]:
             raise InputError(
-                f"{before.name} and {after.name} overlap in time: the onset is one time, so give "
-                "parts of one flight on one clock"
+                f"{before.name} and {after.name} overlap in time: give parts of one flight on one "
+                "clock, and an earlier flight as the reference"
             )
     return logs
 
 
-@checked()
-def identify(aircraft: Aircraft, log: Any, *, progress: Progress | None = None) -> Diagnosis:
-    """Find the damage in a log, or in a list of logs of one flight.
+def _logs(aircraft: Aircraft, data: Any) -> list[Log]:
+    logs = make_logs(aircraft, data)
+    for log in logs:
+        with located(log.name):
+            require_controls(aircraft, log.series)
+    return logs
 
-    A log is a DataFrame, a dict of arrays, or what `load_log` returns. All the damage is taken
-    to start at one time.
-    """
-    progress = progress or (lambda _: None)
-    record = make_record(aircraft, _joined(make_logs(aircraft, log)))
-    search, last, selections = Search(make_subject(aircraft), record).run(progress)
-    found, faults, estimator = posterior(selections), search.suspects.faults, search.estimator
-    best = selections[found.sets[0]] if found.sets[0] else search.from_midway()
-    sizes, doubts = _sizes(search, found, best), _doubts(search, last, found.sets[0])
-    progress(1.0)
 
-    def ending(end: str) -> dict[str, Interval]:
-        return {name.removesuffix(end): x for name, x in sizes.items() if name.endswith(end)}
+def _gyro_interval(checks: Sequence[LogCheck]) -> float:
+    """s, in the slowest log. Without gyros, the attitude stands in."""
+    series = (check.readings.series for check in checks)
+    return max(min(x[name].interval for name in (*RATES, *EULER) if name in x) for x in series)
 
-    def explanation(rank: int) -> Explanation:
-        mean = np.average(found.samples[rank], 0, found.weights[rank])
-        mean = mean + estimator.start[: len(mean)]
-        members = (faults[index] for index in sorted(found.sets[rank]))
-        named = {fault.name: float(mean[fault.parameter]) for fault in members}
-        return Explanation(named, float(found.probabilities[rank]))
 
-    values = estimator.start.copy()
-    values[: len(found.best)] += found.best
-    checked = {*ending(".efficiency"), *ending(".thrust")}
-    controls = (*aircraft.surface_names, *(engine.name for engine in aircraft.engines))
-    return Diagnosis(
-        verdict="unexplained" if doubts else "damaged" if found.sets[0] else "healthy",
-        doubts=doubts,
-        section_loss={name: size for name, size in sizes.items() if "." not in name},
-        efficiency=ending(".efficiency"),
-        jam_position_rad=ending(".jam"),
-        thrust_factor=ending(".thrust"),
-        onset_s=last.onset if found.sets[0] else None,
-        probability={fault.name: found.chance(index) for index, fault in enumerate(faults)},
-        ambiguous=_ambiguous(found, faults),
-        explanations=[
-            explanation(rank)
-            for rank in range(min(len(found.sets), 5))
-            if not rank or found.probabilities[rank] >= 0.01
-        ],
-        unchecked=[name for name in controls if name not in checked],
-        model_error=max(search.model_errors),
-        instruments=estimator.instruments(),
-        damage=estimator.model.subject(estimator.numbers(values)).damage,
-        measured=estimator.by_channel(record.measured),
-        fitted=estimator.by_channel(estimator.outputs),
+def _problem(
+    aircraft: Aircraft, name: str, judged: Sequence[LogCheck], reference: Sequence[LogCheck]
+) -> Problem:
+    """On the channels that all the logs have."""
+    checks = [*judged, *reference]
+    logged = set.intersection(*(set(check.readings) for check in checks))
+    shared = set.intersection(*(set(check.stretches[0]) for check in checks))
+    stretches = [
+        [{key: each[key] for key in shared} for check in kind for each in check.stretches]
+        for kind in (judged, reference)
+    ]
+    angles = [f"{x}_rad" for x in aircraft.surface_names if {f"{x}_rad", f"{x}_cmd_rad"} <= logged]
+    model = Simulated(aircraft)
+    with located(name):
+        require_controls(aircraft, logged)
+        windows = make_windows(model, angles, _gyro_interval(checks), *stretches)
+        return make_problem(aircraft, model, windows, logged)
+
+
+def _sizes(found: Posterior, missed: np.ndarray, kinds: tuple[type, ...]) -> dict[str, Interval]:
+    """By part. Faults of several kinds in one part each take their share of what is left."""
+    suspects = found.problem.suspects
+    best = totals(found.problem, list(found.explanations[0].faults))
+    sizes = {}
+    for part in dict.fromkeys(x.part for x in suspects if isinstance(x, kinds[0])):
+        own = [
+            n
+            for n, x in enumerate(suspects)
+            if isinstance(x, kinds) and x.airframe and x.part == part
+        ]
+        jams = np.array([isinstance(suspects[n], Jam) for n in own])
+        rows = np.vstack([[best.get(n, np.nan) for n in own], found.draws[:, own]])
+        lost = 1 - np.prod(1 - np.where(jams, np.isfinite(rows), np.nan_to_num(rows)), axis=1)
+        size = interval_of(lost[0], lost[1:])
+        if not best.keys() & own:  # not seen is not zero
+            size = size._replace(high=max(size.high, float(missed[own].max())))
+        sizes[part] = size
+    return sizes
+
+
+def _left(sizes: dict[str, Interval]) -> dict[str, Interval]:
+    return {name: Interval(1 - x.estimate, 1 - x.high, 1 - x.low) for name, x in sizes.items()}
+
+
+def _jams(found: Posterior, chances: np.ndarray) -> dict[str, Interval]:
+    """Where each surface that may have stopped obeying ends up."""
+    own = [
+        (n, x)
+        for n, x in enumerate(found.problem.suspects)
+        if isinstance(x, Jam | Runaway) and x.airframe
+    ]
+    angles = {}
+    for part in dict.fromkeys(x.part for n, x in own if chances[n] >= WORTH_NAMING):
+        places = [n for n, x in own if x.part == part]
+        draws = np.nansum(found.draws[found.matters[:, places].any(1)][:, places], axis=1)
+        angles[part] = interval_of(float(np.median(draws)), draws)
+    return angles
+
+
+def _named(problem: Problem, sizes: dict[int, float]) -> dict[str, float]:
+    """The faults of the aircraft itself, with their sizes as reported."""
+    own = ((problem.suspects[index], size) for index, size in sorted(sizes.items()))
+    return {x.name: float(x.reported(size)) for x, size in own if x.airframe}
+
+
+def _explanations(found: Posterior) -> list[Explanation]:
+    """Those that differ only in what is too small to matter count as one."""
+    merged: dict[frozenset[str], Explanation] = {}
+    for each, probability in zip(found.explanations, found.probabilities, strict=True):
+        faults = _named(found.problem, totals(found.problem, found.faults(each)))
+        earlier = merged.get(frozenset(faults), Explanation(faults, 0.0))
+        merged[frozenset(faults)] = earlier._replace(
+            probability=earlier.probability + float(probability)
+        )
+    ranked = sorted(merged.values(), key=lambda each: -each.probability)
+    return [each for each in ranked[:_MOST_EXPLANATIONS] if each.probability >= 0.01]
+
+
+def _draws(found: Posterior) -> list[dict[str, float]]:
+    rows = ((np.arange(_DRAWS) + 0.5) * len(found.draws) / _DRAWS).astype(int)
+    sizes = (
+        {int(n): found.draws[row, n] for n in np.flatnonzero(found.matters[row])} for row in rows
     )
+    return [_named(found.problem, each) for each in sizes]
+
+
+def _diagnosis(
+    aircraft: Aircraft, logs: list[Log], checks: list[LogCheck], state: State, screen: Screen
+) -> Diagnosis:
+    found = posterior(state)
+    problem = found.problem
+    suspects = problem.suspects
+    sensors = [
+        x for log, check in zip(logs, checks, strict=True) for x in failed_sensors(log, check)
+    ]
+    findings = sorted(
+        found_faults(state, found) + sensors, key=lambda x: -round(x[0].probability, 2)
+    )
+    faults = [fault for fault, _ in findings]
+    doubts, notes = doubts_and_notes(state, found, bool(sensors))
+    damaged = found.chance(lambda fault: suspects[fault.suspect].airframe) > 0.5
+
+    chances = found.matters.mean(0)
+    since_middle = largest_missed(state, screen, Timing(float(np.mean(problem.windows.span))))
+    missed = np.maximum(since_middle, largest_missed(state, screen, FROM_THE_START))
+    efficiency = _left(_sizes(found, missed, (Weakness, SurfaceLoss, Jam)))
+    thrust = _left(_sizes(found, missed, (ThrustLoss,)))
+    onsets = [x.onset_s for x in faults if x.probability > 0.5] or [
+        x.onset_s for x in faults if damaged
+    ]
+    explanations = _explanations(found)
+    draws = _draws(found)
+    measured, fitted = histories(state, checks)
+    groups = ambiguous(found, np.flatnonzero(chances >= WORTH_NAMING).tolist())
+    flaws = [x.text for check in checks for x in check.flaws if x.kind not in SENSOR_FAILURES]
+    parts = (*aircraft.surface_names, *aircraft.part_names.engines)
+    return Diagnosis(
+        verdict="unexplained" if doubts else "damaged" if damaged else "healthy",
+        faults=faults,
+        doubts=doubts,
+        notes=list(dict.fromkeys([*(x for check in checks for x in check.notes), *flaws, *notes])),
+        section_loss=_sizes(found, missed, (SectionLoss,)),
+        efficiency=efficiency,
+        jam_position_rad=_jams(found, chances),
+        thrust_factor=thrust,
+        missed_change={
+            x.part: float(size)
+            for x, size in zip(suspects, since_middle, strict=True)
+            if isinstance(x, SectionLoss)
+        },
+        onset_s=min(onsets, default=None),
+        probability={x.name: float(chance) for x, chance in zip(suspects, chances, strict=True)}
+        | {fault.name: fault.probability for fault, _ in sensors},
+        ambiguous=[[suspects[index].name for index in group] for group in groups],
+        explanations=explanations,
+        draws=draws,
+        unchecked=[name for name in parts if name not in efficiency | thrust],
+        has_reference=not problem.windows.judged.all(),
+        model_error=state.likelihood.model_error,
+        instruments=instruments(state, checks[0]),
+        damage=damage_of(aircraft, explanations[0].faults),
+        damages=damages_of(aircraft, draws),
+        measured=measured,
+        fitted=fitted,
+        evidence=[evidence for _, evidence in findings],
+    )
+
+
+@checked()
+def identify(
+    aircraft: Aircraft, log: Any, *, reference: Any = None, progress: Progress | None = None
+) -> Diagnosis:
+    """Find what changed in a log, or in a list of logs of one flight.
+
+    A log is a DataFrame, a dict of arrays, a `Flight`, or what `load_log` returns. `reference` is
+    a healthy flight of the same aircraft, or a list of them. With one, damage shows even if it was
+    there when the log began.
+    """
+    aircraft.require_one()
+    progress = progress or (lambda _: None)
+    logs = _in_order(_logs(aircraft, log))
+    checks = check_logs(logs, aircraft)
+    # Checked apart, since a sensor's bias differs from one flight to the next.
+    healthy = [] if reference is None else check_logs(_logs(aircraft, reference), aircraft)
+    progress(0.3)
+    problem = _problem(aircraft, logs[0].name, checks, healthy)
+    screen = make_screen(problem)
+    progress(0.6)
+    state = search(problem, screen)
+    progress(0.9)
+    diagnosis = _diagnosis(aircraft, logs, checks, state, screen)
+    progress(1.0)
+    return diagnosis

@@ -1,81 +1,150 @@
-"""What `identify` looks for."""
+"""The list of faults: one entry for each component that may have failed, with its evidence."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxsim.checks import InputError
-from jaxsim.estimate.model import Subject
-from jaxsim.estimate.parameters import Parameter, catalogue
-from jaxsim.estimate.record import MOTION, Record
-from jaxsim.estimate.selection import Fault
+from jaxsim.diagnose.evidence import Solution, effect, leftover
+from jaxsim.diagnose.posterior import Posterior, drawn_sizes, interval_of, onset_of, strength
+from jaxsim.diagnose.result import Evidence, Fault
+from jaxsim.diagnose.search import State
+from jaxsim.diagnose.suspects import Suspect
+from jaxsim.diagnose.windows import Timing
+from jaxsim.estimate.estimator import Interval
+from jaxsim.logs.kinematics.check import Flaw, LogCheck
+from jaxsim.logs.kinematics.flaws import SENSOR_OF
+from jaxsim.logs.log import Log
+from jaxsim.summary import for_people
 
-MOST_FAULTS = 80
-_LEAST_WEAKENING = 0.05  # a healthy actuator, or a rough command sampled slowly, can cost less
-_LEAST_COMMAND = 1e-3  # rad: a surface that is never asked for more cannot show a weakness
-STRUCTURE = "structure."  # starts the name of a change of mass, which is no damage
+WORTH_NAMING = 0.05  # probability
+SENSOR_FAILURES = {
+    "step": "reads off by",
+    "drift": "drifts by, per s",
+    "stuck": "stuck at",
+    "dropout": "silent for, s",
+}
+_SENSOR_NAMES = {"airspeed": "pitot", "gps_velocity": "gps", "position": "altimeter"}
+_SILENCE = 2.0  # s
+_SENSOR_ONSET = 0.25  # s either way: the check of the sensors gives no interval
+
+Finding = tuple[Fault, Evidence]
 
 
-class Suspects(NamedTuple):
-    parameters: list[Parameter]  # of the damage, each starting at its healthy value
-    faults: list[Fault]
-    # Faults that multiply the same control's power, by their indices.
-    twins: list[frozenset[int]]
-    arms: dict[int, float]  # m, to the right, of each wing section
+def reported(suspect: Suspect, size: Interval) -> Interval:
+    low, high = sorted(suspect.reported(end) for end in size[1:])
+    return Interval(suspect.reported(size.estimate), low, high)
 
 
-def suspects(subject: Subject, record: Record) -> Suspects:
-    """Every section but the fuselage, and each surface and engine whose command is known."""
-    aircraft, known = subject.aircraft, catalogue(subject)
-    parameters: list[Parameter] = []
-    faults: list[Fault] = []
+def _evidence(state: State, explanation: Solution, places: Sequence[int]) -> Evidence:
+    problem = state.likelihood.problem
+    windows = problem.windows
+    channel = int(np.sum([strength(state, explanation, n) for n in places], axis=0).argmax())
+    share = windows.share(explanation.faults[places[0]].timing)
+    caused = share * np.sum([effect(problem, explanation, n)[channel] for n in places], axis=0)
+    left = leftover(problem, explanation)[channel]
+    quantity, unit, factor = for_people(windows.channels[channel])
+    factor /= problem.terms.units[channel]
+    return Evidence(
+        f"residual of {quantity}, {unit}",
+        windows.time[windows.judged],
+        factor * (left + caused)[windows.judged],
+        factor * left[windows.judged],
+    )
 
-    def add(
-        name: str, key: str, also: tuple[int, float] | None = None, unseen: bool = False
-    ) -> None:
-        parameter = known[f"damage.{key}"]
-        low, high = parameter.low - parameter.start, parameter.high - parameter.start
-        least = _LEAST_WEAKENING * key.startswith("efficiency")
-        faults.append(Fault(name, len(parameters), low, high, also, unseen, least))
-        parameters.append(parameter)
 
-    for name, kind in zip(aircraft.sections.names, aircraft.sections.kinds, strict=True):
-        if kind != "fuselage":
-            add(name, f"section_loss.{name}")
-    commanded = np.max(record.inputs.commanded, 0)
-    asked = np.abs(record.inputs.commanded * record.inputs.values).max(0) > _LEAST_COMMAND
-    unseen = np.min(np.isnan(record.measured[:, len(MOTION) :]), 0)
-    for index, name in enumerate(aircraft.surface_names):
-        if asked[index]:
-            add(f"{name}.efficiency", f"efficiency.{name}", unseen=unseen[index])
-        if commanded[index]:
-            also = (len(parameters) - 1, -1.0) if asked[index] else None
-            add(f"{name}.jam", f"jam_position.{name}", also, unseen[index])
-    for engine, known_throttle in zip(
-        aircraft.engines, commanded[len(aircraft.surfaces) :], strict=False
-    ):
-        if known_throttle:
-            add(f"{engine.name}.thrust", f"thrust_factor.{engine.name}")
-    if not 0 < len(faults) <= MOST_FAULTS:
-        raise InputError(
-            f"{aircraft.name!r} has {len(faults)} things that can break, and identify takes 1 to "
-            f"{MOST_FAULTS}: give it sections, or fewer strips"
+def _groups(found: Posterior) -> Iterator[tuple[Solution, list[int]]]:
+    """The faults of one component at one onset, in the likeliest explanation that has it."""
+    seen: set[str] = set()
+    for explanation in found.explanations:
+        groups: dict[tuple[str, Timing], list[int]] = {}
+        for fault in found.faults(explanation):
+            component = found.problem.suspects[fault.suspect].component
+            if component not in seen:
+                place = explanation.faults.index(fault)
+                groups.setdefault((component, fault.timing), []).append(place)
+        seen |= {component for component, _ in groups}
+        yield from ((explanation, places) for places in groups.values())
+
+
+def _component_chance(found: Posterior, component: str) -> float:
+    return found.chance(lambda fault: found.problem.suspects[fault.suspect].component == component)
+
+
+def found_faults(state: State, found: Posterior) -> list[Finding]:
+    """The likeliest first, and among the certain ones the strongest."""
+    problem = found.problem
+    ranked = []
+    for explanation, places in _groups(found):
+        strengths = {n: strength(state, explanation, n).sum() for n in places}
+        place = max(places, key=strengths.__getitem__)
+        fault = explanation.faults[place]
+        suspect = problem.suspects[fault.suspect]
+        chance = _component_chance(found, suspect.component)
+        if chance < WORTH_NAMING and explanation is not state.best:
+            continue
+        draws = found.draws[found.matters[:, fault.suspect], fault.suspect]
+        if not len(draws) or len(explanation.suspects) < len(explanation.faults):
+            draws = drawn_sizes(problem, explanation)[:, place]  # of this strike, not of both
+        size = interval_of(fault.size, draws)
+        entry = Fault(
+            name=suspect.name,
+            component=suspect.component,
+            probability=chance,
+            size=reported(suspect, size),
+            onset_s=onset_of(state, explanation, fault.timing),
+            ramp_s=fault.timing.ramp,
+            meaning=suspect.meaning,
+            sensor=not suspect.airframe,
         )
-    # Without these as rivals, ice or a dropped store would pass for lost sections.
-    mass, reach = 0.3 * float(aircraft.mass), 0.2 * float(aircraft.reference.chord)
-    changes = {"mass": ("mass_delta", mass)} | {
-        f"cg_{axis}": (f"cg_shift.{index}", reach) for index, axis in enumerate("xyz")
-    }
-    for name, (key, most) in changes.items():
-        known[f"damage.{key}"] = known[f"damage.{key}"]._replace(low=-most, high=most)
-        add(STRUCTURE + name, key)
-    index_of = {fault.name: index for index, fault in enumerate(faults)}
-    twins = []
-    for surface, hidden in zip(aircraft.surfaces, unseen, strict=True):
-        # A measured angle tells a weak actuator from a missing piece.
-        names = (*surface.sections, *[f"{surface.name}.efficiency"] * int(hidden))
-        twins.append(frozenset(index_of[n] for n in names if n in index_of))
-    sections = aircraft.sections
-    places = zip(sections.names, sections.kinds, sections.aero_centre, strict=True)
-    arms = {index_of[name]: float(place[1]) for name, kind, place in places if kind == "wing"}
-    return Suspects(parameters, faults, [group for group in twins if len(group) > 1], arms)
+        rank = (-round(chance, 2), entry.sensor, -sum(strengths.values()))
+        ranked.append((rank, (entry, _evidence(state, explanation, places))))
+    return [finding for _, finding in sorted(ranked, key=lambda each: each[0])]
+
+
+def _reading_evidence(log: Log, check: LogCheck, flaw: Flaw) -> Evidence:
+    """The reading less the reconstructed flight, before and after it was corrected or dropped."""
+    time = np.concatenate([each["time_s"] for each in check.stretches])
+    channel = flaw.channel.removeprefix("indicated_")
+    quantity, unit, factor = for_people(channel)
+    flown = np.concatenate([each.get(channel, np.nan * each["time_s"]) for each in check.stretches])
+    without = factor * (log.series[flaw.channel].at(time) - flown)
+    with_it = np.full(len(time), np.nan)
+    if channel in check.readings:
+        with_it = factor * (check.readings.series[channel].at(time) - flown)
+    if flaw.kind in ("stuck", "dropout"):
+        with_it[time >= flaw.start_s] = np.nan
+    return Evidence(f"{quantity} less its reconstruction, {unit}", time, without, with_it)
+
+
+def _dropouts(log: Log, check: LogCheck) -> Iterator[Flaw]:
+    """Sensors that fall silent in the air, and stay so."""
+    start, end = check.airborne[-1]
+    for channel in sorted(SENSOR_OF.keys() & log.series.keys()):
+        series = log.series[channel]
+        last = float(series.time[-1])
+        if last > start and end - last > max(_SILENCE, 5 * series.interval):
+            yield Flaw("dropout", SENSOR_OF[channel], channel, end - last, last, end)
+
+
+def failed_sensors(log: Log, check: LogCheck) -> list[Finding]:
+    """Those that the kinematic check found, whose readings it has mended or dropped."""
+    found: dict[str, Finding] = {}
+    for flaw in (*check.flaws, *_dropouts(log, check)):
+        if flaw.kind in SENSOR_FAILURES and flaw.channel in log and flaw.start_s is not None:
+            component = _SENSOR_NAMES.get(flaw.sensor, flaw.sensor)
+            start = flaw.start_s
+            doubt = (
+                0.0 if flaw.kind in ("stuck", "dropout") else abs(flaw.size) / 3
+            )  # found at 6 σ or more
+            entry = Fault(
+                name=f"{flaw.channel}.{flaw.kind}",
+                component=component,
+                probability=1.0,
+                size=Interval(flaw.size, flaw.size - doubt, flaw.size + doubt),
+                onset_s=Interval(start, start - _SENSOR_ONSET, start + _SENSOR_ONSET),
+                ramp_s=0.0,
+                meaning=SENSOR_FAILURES[flaw.kind],
+                sensor=True,
+            )
+            found.setdefault(component, (entry, _reading_evidence(log, check, flaw)))
+    return list(found.values())

@@ -1,67 +1,138 @@
-"""What `identify` lets be wrong in the model, so as not to take it for damage."""
+"""What may be wrong with the healthy aircraft and its log, so as not to take it for damage."""
 
-import dataclasses
-import fnmatch
+from typing import NamedTuple
 
-import jax
 import numpy as np
 
-from jaxsim.estimate.model import EffectErrors, Subject
-from jaxsim.estimate.parameters import Parameter, catalogue
-from jaxsim.model.aerodynamics.terms import TermAerodynamics
+from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.instruments import RATES
+from jaxsim.diagnose.physics import AIR_DATA
+from jaxsim.diagnose.terms import AXES, FLOW_ANGLE_TERMS, USUAL_ANGLE, Terms
+from jaxsim.diagnose.windows import ELAPSED, Windows, commanded
+from jaxsim.math.vectors import Vec3
+from jaxsim.model.motion import lever_acceleration
 
-_MASS = ("mass", "inertia.xx", "inertia.yy", "inertia.zz")
-_AIRFOILS = ("sections.*.lift_slope", "sections.*.cd0", "sections.*.zero_lift")
-_STEADY = ("mach", "altitude")  # a tilt in these would pass for another level
-
-
-def _tilted(aerodynamics: TermAerodynamics) -> tuple[TermAerodynamics, dict[str, float]]:
-    """With a term of gain 0 for each slope of the plain tables, and the size of each.
-
-    At its size, a table's error changes by the table's own value from one knot to the next.
-    """
-    tables, grid = aerodynamics.tables, dict(aerodynamics.tables.grid)
-    axes = {name: block.variables for block in tables.blocks for name in block.names}
-    terms, sizes = [], {}
-    for term in aerodynamics.terms:
-        gain = abs(float(aerodynamics.gains[term.name]))
-        if not gain or not set(term.factors) <= set(axes):
-            continue
-        for axis in sorted({axis for table in term.factors for axis in axes[table]} - {*_STEADY}):
-            name = f"{term.name}, tilted in {axis}"
-            terms.append(term._replace(name=name, factors=(*term.factors, axis)))
-            sizes[name] = gain / float(np.median(np.diff(grid[axis])))
-    gains = aerodynamics.gains | dict.fromkeys(sizes, 0.0)
-    return dataclasses.replace(
-        aerodynamics, terms=(*aerodynamics.terms, *terms), gains=gains
-    ), sizes
+# Standard deviations, before the log is seen. Each is what a careful user's aircraft may have.
+_MISSING_TERM = 0.1  # of the whole model, at a model error of 1
+_RIGGING = 0.02  # rad, of a surface or a vane
+_UNMEASURED_FLOW = 0.05  # rad, where there is no vane
+_SERVO_GAIN = 0.15
+_THRUST = np.array([[0.3], [0.5], [1.0]])  # as shares: its level, its bend, its fall with speed
+_TIMING = 0.05  # s, of the commands
+_ACCELEROMETER_BIAS = 0.3  # m/s²
+_ACCELEROMETER_PLACE = 0.25  # of the span
+_BETWEEN_FLIGHTS = 0.15  # of the terms' errors: loading, trim and weather differ from day to day
 
 
-def with_errors(subject: Subject) -> tuple[Subject, list[list[Parameter]]]:
-    """A subject that can be wrong, and groups of its numbers, each with its size as spread.
+class ModelError(NamedTuple):
+    """Regressors whose factors hold throughout a log. The terms come first."""
 
-    The first are the levels in the aircraft file. The second are errors of form, which no level
-    can take out, and which make the model wrong in a new way once damage has changed the flight:
-    the tables' slopes, and what lost sections do.
-    """
-    aircraft, corrections = subject.aircraft, None
-    aerodynamics, tilts = aircraft.aerodynamics, dict[str, float]()
-    if isinstance(aerodynamics, TermAerodynamics):
-        patterns: tuple[str, ...] = ()
-        names = list(aerodynamics.gains)
-        shapes = jax.eval_shape(aerodynamics.damaged, aircraft, subject.damage.section_loss)
-        corrections = jax.tree.map(lambda _: 0.0, shapes)
-        aerodynamics, tilts = _tilted(aerodynamics)
-    else:
-        patterns, names = _AIRFOILS, []
-    subject = subject._replace(
-        aircraft=dataclasses.replace(aircraft, aerodynamics=aerodynamics),
-        effect_errors=EffectErrors(corrections, 0.0, 0.0),
+    regressors: np.ndarray  # (channels, windows, regressors)
+    # (channels, regressors) prior variances: per unit of model error squared, and besides.
+    scaled_variance: np.ndarray
+    fixed_variance: np.ndarray
+    flaws: dict[str, int]  # the places of those that stand for flaws of the log
+
+    def std(self, model_error: float) -> np.ndarray:
+        return np.sqrt(model_error**2 * self.scaled_variance + self.fixed_variance)
+
+    def with_gusts(self, leftover: np.ndarray) -> "ModelError":
+        """With what is left of az as a regressor for ax and pitch, and of ay for roll and yaw.
+
+        A gust that no vane saw, or an error in a reconstructed flow angle, shows in all three
+        channels of its plane. The accelerometer then serves as the vane.
+        """
+        regressors = self.regressors.copy()
+        regressors[[0, 4, 3, 5], :, self.flaws["gust"]] = leftover[[2, 2, 1, 1]]
+        return self._replace(regressors=regressors)
+
+
+def _term_variances(terms: Terms, vanes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    own = terms.coefficients
+    scaled = own**2 + (_MISSING_TERM * terms.whole(own) / terms.usual) ** 2
+    scaled[AXES:] = 0
+    fixed = np.zeros_like(own)
+    flow_offsets = np.where(vanes, _RIGGING, _UNMEASURED_FLOW)
+    fixed[:, 0] = ((_RIGGING * own[:, terms.surfaces]) ** 2).sum(1)
+    fixed[:, 0] += ((flow_offsets * own[:, FLOW_ANGLE_TERMS]) ** 2).sum(1)
+    fixed[:, terms.surfaces] = (_SERVO_GAIN * own[:, terms.surfaces]) ** 2
+    fixed[:, terms.engines] = (_THRUST * own[:, terms.engines[:1]]) ** 2
+    return scaled, fixed
+
+
+def _curvature(terms: Terms, windows: Windows) -> list[np.ndarray]:
+    """What may bend in a way that the model does not, each at a model error of 1."""
+    loading = terms.loading[: terms.count] * (np.arange(len(terms.units)) < AXES)[:, None]
+    speed, alpha, beta = (windows.samples[name] for name in AIR_DATA)
+    # A slope may be as wrong as it is large within four usual excursions.
+    slopes = np.hypot(terms.coefficients[:, FLOW_ANGLE_TERMS], _MISSING_TERM) / (4 * USUAL_ANGLE)
+    return [
+        loading * slopes[:, :1] * (alpha - np.median(alpha)) ** 2,
+        loading * slopes[:, 1:] * beta * np.abs(beta),
+        loading * _MISSING_TERM * beta * beta / USUAL_ANGLE,
+        loading * _MISSING_TERM * (speed / np.median(speed) - 1),
+    ]
+
+
+def _flaws(
+    aircraft: Aircraft, terms: Terms, windows: Windows
+) -> dict[str, tuple[np.ndarray, float]]:
+    """What may be wrong with the log, each with its factor's standard deviation."""
+    samples = windows.samples
+    loading = terms.loading[: terms.count]
+    rows = np.arange(len(terms.units))[:, None]
+    found = {
+        "bias": ((rows < 3) * np.ones_like(loading), _ACCELEROMETER_BIAS),
+        "gust": (np.zeros_like(windows.measured), 1.0),  # see `with_gusts`
+    }
+    rates = Vec3(*(samples[name] for name in RATES))
+    for axis, arm in zip("xyz", np.eye(3), strict=True):
+        felt = lever_acceleration(Vec3(*arm), rates, Vec3(*windows.measured[3:AXES]))
+        std = _ACCELEROMETER_PLACE * float(aircraft.reference.span)
+        found[f"accelerometer.{axis}"] = (np.pad(np.array(felt), ((0, len(rows) - 3), (0, 0))), std)
+
+    # Late commands. Any other delay is a mix of the terms, and must have no regressor of its own:
+    # the slope of a rate or of a flow angle holds the very acceleration that is to be explained.
+    bending = np.zeros_like(windows.measured)
+    for term, name in zip(terms.surfaces, aircraft.surface_names, strict=True):
+        angle = f"{name}_rad"
+        late = -terms.coefficients[:, term, None] * loading * windows.slopes[angle] * (rows < AXES)
+        if angle in windows.channels:
+            row = windows.channels.index(angle)
+            late[row] = -windows.slopes[commanded(angle)]
+            bending[row] = np.gradient(late[row], windows.spacing)
+        found[f"delay.{angle}"] = (late, _TIMING)
+    found["second lag"] = (bending, _TIMING**2)
+
+    # A log does not say how far an engine had spooled up when it began.
+    for term, engine in zip(terms.engines[0], aircraft.engines, strict=True):
+        fading = np.exp(-samples[ELAPSED] * max(map(float, engine.spool[1])))
+        std = float(terms.usual[term] * np.median(loading))
+        found[f"spool.{engine.name}"] = (terms.coefficients[:, term, None] * fading, std)
+    return found
+
+
+def model_error_of(
+    aircraft: Aircraft, terms: Terms, windows: Windows, vanes: np.ndarray
+) -> ModelError:
+    """`vanes` says whether the angle of attack, and the sideslip, were measured."""
+    curvature = _curvature(terms, windows)
+    flaws = _flaws(aircraft, terms, windows)
+    others = np.stack([*curvature, *(column for column, _ in flaws.values())], -1)
+    regressors = np.concatenate([terms.values[:, : terms.count], others], -1)
+    places = {name: n for n, name in enumerate(flaws, len(terms.usual) + len(curvature))}
+    scaled, fixed = _term_variances(terms, vanes)
+    each_channel = np.ones((len(scaled), 1))
+    scaled = np.hstack([scaled, each_channel * ([1] * len(curvature) + [0] * len(flaws))])
+    stds = np.array([0] * len(curvature) + [std for _, std in flaws.values()])
+    fixed = np.hstack([fixed, each_channel * stds**2])
+    if windows.judged.all():
+        return ModelError(regressors, scaled, fixed, places)
+    differing = [*range(len(terms.usual)), places["bias"]]
+    since = regressors[..., differing] * windows.judged[:, None] * _BETWEEN_FLIGHTS
+    return ModelError(
+        np.concatenate([regressors, since], -1),
+        np.hstack([scaled, scaled[:, differing]]),
+        np.hstack([fixed, fixed[:, differing]]),
+        places,
     )
-    known = catalogue(subject)
-    names += [name for pattern in patterns for name in fnmatch.filter(known, pattern)]
-    levels = {name: abs(known[name].start) for name in (*_MASS, *names) if known[name].start}
-    effects = dict.fromkeys(fnmatch.filter(known, "effect_errors.*"), 1.0)
-    # The effects are too few for a log to size their error alone.
-    groups = (levels, tilts | effects) if tilts else (levels | effects,)
-    return subject, [[known[n]._replace(spread=size) for n, size in g.items()] for g in groups]

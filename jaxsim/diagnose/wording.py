@@ -6,51 +6,68 @@ from jaxsim.estimate.wording import listed, rounded
 from jaxsim.summary import Summary, Table
 
 if TYPE_CHECKING:
-    from jaxsim.diagnose.diagnosis import Diagnosis
+    from jaxsim.diagnose.result import Diagnosis, Fault
 
-# Each kind of fault: its field of the diagnosis, the ending of its name, and what its size is.
-KINDS = (
-    ("section_loss", "", "share lost"),
-    ("efficiency", ".efficiency", "share of the command left"),
-    ("jam_position_rad", ".jam", "jammed at, rad"),
-    ("thrust_factor", ".thrust", "share of the thrust left"),
-)
+
+def when(found: "Diagnosis", fault: "Fault") -> str:
+    if fault.onset_s.low <= found.measured["time_s"][0]:
+        return f"by {rounded(fault.onset_s)[2]} s, perhaps before the log starts"
+    growing = f", growing for {fault.ramp_s:.1f} s" * bool(fault.ramp_s)
+    return "at {} s ({} to {})".format(*rounded(fault.onset_s)) + growing
 
 
 def headline(found: "Diagnosis") -> str:
     if found.verdict == "unexplained":
         return "no damage that was looked for explains this log"
-    if found.onset_s is None:
-        return found.verdict
-    if found.onset_s.low <= found.measured["time_s"][0]:
-        return f"damaged by {rounded(found.onset_s)[2]} s, perhaps before the log starts"
-    return "damaged at {} s ({} to {})".format(*rounded(found.onset_s))
+    likely = [fault for fault in found.faults if fault.probability > 0.5]
+    if found.verdict == "healthy":
+        failed = " and the ".join(fault.component for fault in likely)
+        return "healthy" + f", but the {failed} failed" * bool(failed)
+    own = [fault for fault in likely if not fault.sensor]
+    rivals = [fault for fault in found.faults if not fault.sensor]
+    parts = (", " if own else " or ").join(dict.fromkeys(x.component for x in own or rivals))
+    return f"damaged {when(found, min(own or rivals, key=lambda x: x.onset_s))}: {parts}"
+
+
+def _unseen(found: "Diagnosis") -> list[str]:
+    whole = {name: size.high for name, size in found.section_loss.items() if not size.estimate}
+    if not whole or found.doubts:
+        return []
+    other = "other " * (len(whole) < len(found.section_loss))
+    worst = max(whole, key=whole.__getitem__)
+    if found.has_reference:
+        return [
+            f"No {other}section has lost more than {whole[worst]:.2f} ({worst}) "
+            "since the reference flight."
+        ]
+    since = max(whole, key=found.missed_change.__getitem__)
+    return [
+        f"No {other}section lost more than {found.missed_change[since]:.2f} ({since}) in mid-log.",
+        f"A loss of up to {whole[worst]:.2f} ({worst}) could have been there from the start: "
+        "to rule that out, give a healthy flight as the reference.",
+    ]
 
 
 def diagnosis_summary(found: "Diagnosis", name: str = "Diagnosis") -> Summary:
     parts: list[Table | str] = [f"{name}: {headline(found)}"]
     parts += [f"  - {doubt}" for doubt in found.doubts]
     rows = [
-        (part + end, meaning, *rounded(size), f"{found.probability[part + end]:.2f}")
-        for field, end, meaning in KINDS
-        for part, size in getattr(found, field).items()
-        if found.probability[part + end] >= 0.05
+        (x.component, f"{x.probability:.2f}", x.name, x.meaning, *rounded(x.size), when(found, x))
+        for x in found.faults
     ]
     title = "The nearest fit, not to be trusted" if found.doubts else "Faults, with 95 % intervals"
-    parts.append(Table(title, ("fault", "size", "estimate", "low", "high", "probability"), rows))
+    header = ("component", "probability", "fault", "size", "estimate", "low", "high", "onset")
+    parts.append(Table(title, header, rows))
     for group in found.ambiguous:
         parts += listed("This log cannot tell apart", group)
-    for faults, probability in found.explanations if found.ambiguous else ():
-        named = ", ".join(f"{fault} {size:.2f}" for fault, size in faults.items())
+    unlisted = found.explanations[0].faults.keys() - {fault.name for fault in found.faults}
+    for faults, probability in found.explanations if found.ambiguous or unlisted else ():
+        named = ", ".join(f"{fault} {size:.3g}" for fault, size in faults.items())
         parts.append(f"  {probability:4.0%}  {named or 'no damage'}")
-    others = {section: x.high for section, x in found.section_loss.items() if not x.estimate}
-    if others and not found.doubts:
-        worst = max(others, key=others.__getitem__)
-        parts.append(
-            f"No {'other ' * bool(rows)}section has lost more than {others[worst]:.3f} ({worst})."
-        )
-    parts.append(
-        f"Allowed for: turbulence of {found.instruments.turbulence_m_s:.1f} m/s, and errors of "
-        f"{100 * found.model_error:g} % in the aircraft's numbers."
-    )
-    return [*parts, *listed("Never commanded in this log, so not fully checked", found.unchecked)]
+    return [
+        *parts,
+        *_unseen(found),
+        f"Allowed for: errors of {100 * found.model_error:g} % in the aircraft's numbers.",
+        *listed("Never commanded in this log, so not fully checked", found.unchecked),
+        *(f"Note: {note}." for note in found.notes),
+    ]

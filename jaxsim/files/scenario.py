@@ -1,5 +1,6 @@
 """Scenario files: an aircraft, a start, a pilot, the weather and what goes wrong."""
 
+import contextlib
 import math
 import os
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from jaxsim.airframe.aircraft import DAMAGE_MODELS, Aircraft
+from jaxsim.airframe.damage import Damage
 from jaxsim.airframe.describe import make_events
 from jaxsim.airframe.events import Events
 from jaxsim.analysis.parking import park
@@ -21,6 +23,7 @@ from jaxsim.control.autopilot import Steps, make_autopilot
 from jaxsim.control.inputs import make_inputs
 from jaxsim.files.aircraft_file import files_of, load_aircraft
 from jaxsim.files.aircraft_format import Positive, Real, Share, Size, readable_format
+from jaxsim.files.diagnosis_file import load_diagnosis
 from jaxsim.files.policy_file import load_pilot, policy_path
 from jaxsim.files.profiles import read_profile
 from jaxsim.files.reading import GEOMETRY, find_file, read_data
@@ -88,6 +91,7 @@ class ScenarioFile(Schema):
     sensors: dict[str, Any] = Field(default={})
     damage_model: Annotated[str, one_of("damage_model", *DAMAGE_MODELS)] = "default"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    damage: str | None = None  # a diagnosis's file
     events: Any = None
 
 
@@ -104,6 +108,7 @@ class Scenario:
     environment: Environment
     excitation: Controls | None
     steps: int
+    damage: Damage | None = None  # what it starts with
 
     def start(self) -> tuple[State, Any]:
         """The first state, and the controls or pilot."""
@@ -113,7 +118,8 @@ class Scenario:
         throttle = start.throttle or 0.0
         if start.on_ground:
             speed = start.airspeed or 0.0
-            state = park(aircraft, speed=speed, heading=heading, environment=self.environment)
+            rest = {"damage": self.damage, "environment": self.environment}
+            state = park(aircraft, speed=speed, heading=heading, **rest)
         elif not start.trim:
             state = make_state(
                 aircraft,
@@ -124,6 +130,7 @@ class Scenario:
             )
         else:
             trimmed = self._trimmed(
+                damage=self.damage,
                 climb_angle=None if start.climb_deg is None else math.radians(start.climb_deg),
                 throttle=start.throttle,
                 turn_rate=math.radians(start.turn_deg_s),
@@ -133,10 +140,18 @@ class Scenario:
             state = trimmed.state
         if self.pilot == "hands_off":
             return state, make_controls(aircraft, throttle=throttle)
-        design = self._trimmed(throttle=None if aircraft.engines else 0.0)
+        design = self._design()
         if isinstance(self.pilot, Policy):
             return state, self.pilot.pilot(aircraft, design)
         return state, make_autopilot(aircraft, design, **_targets(self.settings))
+
+    def _design(self) -> Trim:
+        """The flight that the pilot is made for: with the starting damage, if that trims."""
+        throttle = None if self.aircraft.engines else 0.0
+        if self.damage is not None:
+            with contextlib.suppress(NoTrimError):
+                return self._trimmed(throttle=throttle, damage=self.damage)
+        return self._trimmed(throttle=throttle)
 
     def _trimmed(self, **steady: Any) -> Trim:
         start = self.settings.start
@@ -147,7 +162,7 @@ class Scenario:
         return point
 
     def fly(self) -> Flight:
-        # Rounded up to a power of two, so that a new duration seldom recompiles.
+        # Room for a power of two, so that another duration seldom compiles anew.
         room = min(max(_LEAST_ROOM, 1 << (self.steps - 1).bit_length()), MOST_STEPS)
         excitation = jax.tree.map(
             lambda x: np.pad(x, (0, room - self.steps), "edge") if np.ndim(x) else x,
@@ -160,6 +175,7 @@ class Scenario:
             steps=room,
             until=self.steps,
             dt=self.settings.dt,
+            damage=self.damage,
             events=self.events,
             environment=self.environment,
             excitation=excitation,
@@ -265,6 +281,11 @@ def _build(file: ScenarioFile, path: Path) -> Scenario:
         events = read_profile(sources[-1])
     air: dict[str, Any] = {"density": file.density, "temperature_offset": file.temperature_offset}
     make_environment(**air)  # so that a refusal of these is not put under `wind`
+    damage = None
+    if file.damage is not None:
+        sources.append(path.parent / file.damage)
+        with located("damage"):
+            damage = load_diagnosis(aircraft, sources[-1]).damage
     with located("wind"):
         key = None if file.wind.turbulence is None else jax.random.key(file.seed)
         environment = make_environment(
@@ -292,6 +313,7 @@ def _build(file: ScenarioFile, path: Path) -> Scenario:
         environment,
         excitation,
         steps,
+        damage,
     )
 
 

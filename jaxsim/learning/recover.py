@@ -1,6 +1,7 @@
 """`make_task`: the recovery task's defaults, and the checks on a user's own."""
 
 import dataclasses
+import hashlib
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.airframe.events import Events
 from jaxsim.airframe.random_damage import random_events
 from jaxsim.analysis.trim import Trim
@@ -22,11 +24,14 @@ from jaxsim.learning.cockpit import Cockpit, commanded_surfaces, declared_parts
 from jaxsim.learning.starts import Base, starts_of
 from jaxsim.learning.task import MOST_ALTITUDE_ERROR, Task
 from jaxsim.math.scalars import Scalar
+from jaxsim.math.trees import in_working_precision, row
 from jaxsim.model.channels import Channels
 from jaxsim.model.controls import Controls
 from jaxsim.model.environment import make_environment
 from jaxsim.model.sensor_settings import SensorSettings
 from jaxsim.model.sensors import Sensors
+
+_STRIKES = (2.0, 15.0)  # s: the earliest and the latest
 
 
 class HandsOff(eqx.Module):
@@ -57,7 +62,23 @@ def tracking_cost(flight: Channels) -> Scalar:
 
 
 def random_strike(aircraft: Aircraft, key: jax.Array) -> Events:
-    return random_events(aircraft, key, earliest=2.0, latest=15.0)
+    return random_events(aircraft, key, earliest=_STRIKES[0], latest=_STRIKES[1])
+
+
+def strike_from(damages: Damage) -> Callable[[Aircraft, jax.Array], Events]:
+    """For `make_task`: a strike that leaves one of this batch, such as a diagnosis's `damages`."""
+
+    def strike(aircraft: Aircraft, key: jax.Array) -> Events:
+        choice, moment = jax.random.uniform(key, (2, 1))
+        batch = in_working_precision(damage_or_intact(aircraft, damages))
+        values = row(batch, (choice * len(batch.mass_delta)).astype(int))
+        time = _STRIKES[0] + moment * (_STRIKES[1] - _STRIKES[0])
+        return Events(time, jax.tree.map(jnp.ones_like, values), values)
+
+    # A checkpoint tells one run from another by its functions' names.
+    numbers = b"".join(np.asarray(x, np.float32).tobytes() for x in jax.tree.leaves(damages))
+    strike.__qualname__ += hashlib.sha256(numbers).hexdigest()
+    return strike
 
 
 @checked()

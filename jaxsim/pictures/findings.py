@@ -1,81 +1,148 @@
-"""The picture of `identify`."""
+"""The picture of `identify`: the aircraft with its faults, and the evidence for each."""
 
-import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import cm, colormaps, colors
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Ellipse, Polygon
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.diagnose.diagnosis import Diagnosis
-from jaxsim.pictures.histories import histories
+from jaxsim.diagnose.result import Diagnosis, Evidence, Fault
+from jaxsim.diagnose.wording import when
+from jaxsim.estimate.wording import rounded
+from jaxsim.pictures.canvas import Picture
+from jaxsim.summary import for_people
 
 _SHADES = colormaps["YlOrRd"]
+_MOST_PANELS = 6
+_ACCELERATIONS = ("ax_m_s2", "ay_m_s2", "az_m_s2", "p_dot_rad_s2", "q_dot_rad_s2", "r_dot_rad_s2")
+_ABOVE = np.array([[0, 1, 0], [1, 0, 0]])  # from body axes to the page's right and up
+_BESIDE = np.array([[1, 0, 0], [0, 0, -1]])
 
 
-def _planform(axes: Any, aircraft: Aircraft, diagnosis: Diagnosis) -> None:
-    """From above, each section a rectangle of its own area. Upright ones are laid flat behind."""
-    sections, span = aircraft.sections, float(aircraft.reference.span)
-    x, y, z = np.asarray(sections.aero_centre).T
-    chord = np.maximum(np.asarray(sections.chord), 0.02 * span)
-    width = np.maximum(np.asarray(sections.area) / chord, 0.02 * span)
-    control = sections.of_kind("control")
-    upright = sections.of_kind("vtail") | (control & (np.abs(y) < np.abs(z)))
-    tail = (x - chord / 2)[~upright].min()
-    axes.plot([0, 0], [tail, (x + chord).max()], color="0.8", linewidth=12, zorder=0)
-    behind, labels = tail - 0.06 * span, itertools.count()
-    for index in sorted(range(len(x)), key=lambda index: (upright[index], -x[index])):
-        if (name := sections.names[index]) not in diagnosis.section_loss:
+def _shade(lost: float) -> Any:
+    return _SHADES(0.15 + 0.85 * lost) if lost >= 0.01 else "white"
+
+
+def _named_parts(found: Diagnosis) -> list[set[str]]:
+    """For each fault, the sections, surfaces and engines that it may lie in."""
+    return [{fault.component, fault.name} for fault in found.faults]
+
+
+def _view(
+    axes: Any,
+    view: np.ndarray,
+    aircraft: Aircraft,
+    outline: Any,
+    pieces: Sequence[Any],
+    found: Diagnosis,
+) -> None:
+    """From above, the wings and tail; from the side, the fins. Both have the engines."""
+    places: dict[str, np.ndarray] = {}
+    doubtful = {name.split(".")[0] for group in found.ambiguous for name in group}
+    middle = view @ [(outline.nose + outline.tail) / 2, 0, 0]
+    sizes = np.abs(view @ [outline.nose - outline.tail, 2 * outline.radius, 2 * outline.radius])
+    axes.add_patch(Ellipse(middle, *sizes, color="0.85", zorder=0))
+    for piece in pieces:
+        if (abs(piece.normal[1]) > abs(piece.normal[2])) != (view is _BESIDE):
             continue
-        loss, (across, along) = diagnosis.section_loss[name], (y[index], x[index])
-        if upright[index]:
-            across, along, behind = 0.0, behind - chord[index] / 2, behind - chord[index]
-        elif control[index]:  # at the trailing edge of whatever carries it
-            carriers = ~control & ~upright & (np.abs(y - across) < width / 2)
-            carriers &= np.abs(x - along) < chord
-            edge = (x - chord / 2)[carriers].min(initial=along + chord[index] / 2)
-            along = edge - chord[index] / 2
-        doubtful = any(name in group for group in diagnosis.ambiguous)
-        corner = (across - width[index] / 2, along - chord[index] / 2)
-        shade = _SHADES(loss.estimate) if loss.estimate else "white"
-        style: Any = {"facecolor": shade, "edgecolor": "0.3", "hatch": "//" * doubtful}
-        axes.add_patch(Rectangle(corner, width[index], chord[index], **style))
-        if loss.estimate or doubtful:
-            text = f"{name}: {loss.estimate:.3f} ({loss.low:.3f} to {loss.high:.3f})"
-            place = (0.02 if across <= 0 else 0.98, 0.97 - 0.035 * next(labels))
+        section = aircraft.sections.names[piece.sections[0][0]]
+        lost = found.section_loss[section].estimate if section in found.section_loss else 0.0
+        left = [found.efficiency[name].estimate for name in piece.turns if name in found.efficiency]
+        corners = piece.corners.reshape(4, 3)[[0, 2, 3, 1]] @ view.T
+        names = {section, *piece.turns}
+        shade = _shade(1 - (1 - lost) * min(left, default=1.0))
+        hatch = "//" * bool(names & doubtful)
+        axes.add_patch(Polygon(corners, facecolor=shade, edgecolor="0.3", hatch=hatch))
+        places = dict.fromkeys(names, corners.mean(0)) | places
+    for engine in aircraft.engines:
+        lost = (
+            1 - found.thrust_factor[engine.name].estimate
+            if engine.name in found.thrust_factor
+            else 0
+        )
+        places[engine.name] = view @ np.asarray(engine.position)
+        axes.plot(
+            *places[engine.name], "o", markersize=16, color=_shade(lost), markeredgecolor="0.3"
+        )
+    for number, parts in enumerate(_named_parts(found), 1):
+        for place in [places[name] for name in sorted(parts) if name in places][:1]:
+            circle = {"boxstyle": "circle", "facecolor": "white"}
+            line = {"arrowstyle": "-", "color": "0.2"}
             axes.annotate(
-                text,
-                (across, along),
+                str(number),
                 place,
-                textcoords="axes fraction",
-                ha="left" if across <= 0 else "right",
-                arrowprops={"arrowstyle": "-", "color": "0.4", "linewidth": 0.7},
-                parse_math=False,
+                (18, 24),
+                textcoords="offset points",
+                bbox=circle,
+                arrowprops=line,
             )
-    axes.set(
-        aspect="equal", xlabel="right, m (fin laid flat; hatched: ambiguous)", ylabel="forward, m"
-    )
+    axes.set_aspect("equal", "datalim")
     axes.autoscale_view()
 
 
-def diagnosis_figure(aircraft: Aircraft, diagnosis: Diagnosis, title: str) -> Figure:
-    figure = Figure(figsize=(15, 8), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 1)).flat
-    panels = histories(left, diagnosis.measured, {"fitted, a step ahead": diagnosis.fitted})
-    if (onset := diagnosis.onset_s) is not None:
-        for axes in panels.values():
-            axes.axvspan(onset.low, onset.high, color="C3", alpha=0.15)
-            axes.axvline(onset.estimate, color="C3", linestyle=":", label="onset")
-    left.legend(
-        *next(iter(panels.values())).get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=3,
-    )
-    axes = right.subplots()
-    _planform(axes, aircraft, diagnosis)
-    scale = cm.ScalarMappable(colors.Normalize(0, 1), _SHADES)
-    right.colorbar(scale, ax=axes, location="bottom", label="share of the section lost")
+def _evidence(axes: Any, evidence: Evidence, fault: Fault, title: str) -> None:
+    axes.plot(evidence.time, evidence.without, color="C3", linewidth=1, label="without the fault")
+    axes.plot(evidence.time, evidence.with_it, color="C0", linewidth=1, label="with it")
+    axes.axvspan(fault.onset_s.low, fault.onset_s.high, color="0.5", alpha=0.3)
+    axes.axvline(fault.onset_s.estimate, color="0.3", linestyle=":", label="onset")
+    axes.set_title(title, loc="left", size="medium", parse_math=False)
+    axes.set_ylabel(evidence.label.replace(", ", ",\n"), parse_math=False)
+
+
+def _residuals(panels: Sequence[Any], found: Diagnosis) -> None:
+    """With no fault to show: what the healthy aircraft leaves unexplained."""
+    for axes, name in zip(panels, _ACCELERATIONS, strict=True):
+        quantity, unit, factor = for_people(name)
+        measured = factor * found.measured[name]
+        axes.plot(
+            found.measured["time_s"],
+            measured - measured.mean(),
+            color="0.7",
+            linewidth=1,
+            label="measured, less its mean",
+        )
+        axes.plot(
+            found.measured["time_s"],
+            measured - factor * found.fitted[name],
+            linewidth=1,
+            label="residual",
+        )
+        axes.set_ylabel(f"{quantity}, {unit}")
+
+
+def diagnosis_figure(
+    aircraft: Aircraft, outline: Any, pieces: Sequence[Any], found: Diagnosis, title: str
+) -> Figure:
+    """`outline` and `pieces` are the shape that the replay draws."""
+    count = len(found.faults) or len(_ACCELERATIONS)
+    figure = Picture(figsize=(15, max(8, 8 * count / _MOST_PANELS)), layout="constrained")
+    figure.suptitle("\n".join([title, *found.doubts]), parse_math=False)
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(3, 2)).flat
+    panels = left.subplots(count, sharex=True, squeeze=False)[:, 0]
+    if not found.faults:
+        _residuals(panels, found)
+    for number, (fault, evidence) in enumerate(zip(found.faults, found.evidence, strict=True), 1):
+        size = "{} ({} to {})".format(*rounded(fault.size))
+        caption = (
+            f"{number}. {fault.component}, probability {fault.probability:.2f}, "
+            f"{when(found, fault)}\n"
+            f"{fault.name}: {fault.meaning} {size}"
+        )
+        _evidence(panels[number - 1], evidence, fault, caption)
+    for axes in panels:
+        axes.grid(alpha=0.3)
+    panels[-1].set_xlabel("time, s")
+    left.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+
+    above, beside = right.subplots(2, height_ratios=(3, 1))
+    _view(above, _ABOVE, aircraft, outline, pieces, found)
+    _view(beside, _BESIDE, aircraft, outline, pieces, found)
+    above.set(xlabel="right, m", ylabel="forward, m")
+    beside.set(xlabel="forward, m", ylabel="up, m")
+    shades = colors.ListedColormap([_shade(lost) for lost in np.linspace(0, 1, 101)])
+    label = "share lost of a section, of a surface's effect or of thrust (hatched: ambiguous)"
+    right.colorbar(cm.ScalarMappable(cmap=shades), ax=beside, location="bottom", label=label)
     return figure

@@ -146,6 +146,7 @@ def replay(
             raise InputError("a scenario names its own aircraft and events: give no others")
         scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
         aircraft = scenario.aircraft
+        damage = scenario.damage
         events = _written_events(scenario)
         name = scenario.name
         inputs += scenario.sources

@@ -187,6 +187,6 @@ def history_of(
 
 def loss_columns(scenario: Scenario, time: np.ndarray) -> Columns:
     """`<section>_loss` at these times, so that a CSV can be replayed on its own."""
-    history, _ = history_of(scenario.aircraft, time, None, scenario.events)
+    history, _ = history_of(scenario.aircraft, time, scenario.damage, scenario.events)
     sections = zip(scenario.aircraft.sections.names, history.losses.T, strict=True)
     return {f"{name}_loss": history.at(time, losses) for name, losses in sections}
