@@ -2,7 +2,7 @@
 
     python experiments/trim_search.py
 
-SciPy's bounded least squares moves attack, sideslip, bank, throttle and each surface on its own,
+SciPy's bounded least squares moves α, β, bank, throttle and each surface on its own,
 from many random starts, and judges each point by the accelerations that `observe` reports.
 """
 

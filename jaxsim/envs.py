@@ -15,7 +15,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.backend.fusion import one_kernel
+from jaxsim.backend.fusion import as_one_kernel, one_kernel
 from jaxsim.backend.packing import Packing
 from jaxsim.backend.runtime import has_started
 from jaxsim.backend.tiles import Batch, map_batch
@@ -95,17 +95,10 @@ class _Packed:
         return self.episodes.pack(episode[1:]), results
 
     def step_alone(self, case: Any, state: Any, action: jax.Array) -> tuple[Any, jax.Array]:
-        """`step` as one kernel, which JAX 0.10 makes only of a loop.
-
-        XLA cannot see that this one runs once, and moves nothing out of a branch.
-        """
         results = jnp.zeros(_RESULTS + self.observed, jnp.float32)
-
-        def run(index: jax.Array, last: Any) -> Any:
-            return jax.lax.cond(index == 0, lambda: self.step(case, last[0], action), lambda: last)
-
-        runs = 1 + (action[0] > jnp.inf)
-        return one_kernel(lambda: jax.lax.fori_loop(0, runs, run, (state, results)))()
+        return as_one_kernel(
+            lambda last: self.step(case, last[0], action), (state, results), action[0]
+        )
 
 
 @functools.lru_cache(maxsize=2)

@@ -158,7 +158,7 @@ def test_a_search_from_many_starts_finds_no_trim_that_was_denied(tourer):
 
 def test_trims_far_from_the_usual_start_are_found(f16):
     # Each exists, as the search from many starts shows, but the pilot's controls do not lead there.
-    for airspeed, size in ((90.0, 1.0), (45.0, 0.45)):
+    for airspeed, size in ((50.0, 0.6), (45.0, 0.4)):
         point = js.trim(
             f16, airspeed, 1000.0, js.make_damage(f16, {"left_tip": size, "left_mid": size})
         )

@@ -57,6 +57,20 @@ def one_kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
     return marked(function, xla_cpu_small_call="true", inlineable="false")
 
 
+def as_one_kernel(function: Callable[[Tree], Tree], tree: Tree, traced: jax.Array) -> Tree:
+    """`function(tree)` as one kernel, which JAX 0.10 makes only of a loop.
+
+    XLA cannot see that this one runs once, since that seems to depend on the `traced` number. It
+    moves nothing out of a branch.
+    """
+
+    def run(index: jax.Array, last: Tree) -> Tree:
+        return lax.cond(index == 0, lambda: function(last), lambda: last)
+
+    runs = 1 + (traced > jnp.inf)
+    return one_kernel(lambda: lax.fori_loop(0, runs, run, tree))()
+
+
 def short_scan(body: Callable[[Tree, Any], tuple[Tree, None]], carry: Tree, rows: Any) -> Tree:
     """The last carry of a scan over a few rows.
 

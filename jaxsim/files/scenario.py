@@ -162,7 +162,7 @@ class Scenario:
         return point
 
     def fly(self) -> Flight:
-        # Room for a power of two, so that another duration seldom compiles anew.
+        # Rounded up to a power of two, so that a new duration seldom recompiles.
         room = min(max(_LEAST_ROOM, 1 << (self.steps - 1).bit_length()), MOST_STEPS)
         excitation = jax.tree.map(
             lambda x: np.pad(x, (0, room - self.steps), "edge") if np.ndim(x) else x,

@@ -89,7 +89,7 @@ def _observation(course: Course, dynamics: Dynamics, state: State) -> Observatio
 
 
 def _flagged(dynamics: Dynamics, state: State) -> State:
-    return flagged(dynamics, dynamics.instant(state.motion, state.time), state)
+    return flagged(dynamics, dynamics.in_flow(state.motion, state.time), state)
 
 
 class _Loop(NamedTuple):

@@ -94,7 +94,9 @@ def _in_order(
 def command_channels(
     dynamics: Dynamics, motion: Motion, time: Scalar, controls: Controls
 ) -> Channels:
-    commands = dynamics.commands(dynamics.instant(motion, time), controls)
+    # Only an added component's commands can depend on outputs, which are slow to trace.
+    now = (dynamics.instant if dynamics.aircraft.components else dynamics.in_flow)(motion, time)
+    commands = dynamics.commands(now, controls)
     return {"throttle": clip(controls.throttle, 0.0, 1.0)} | commands
 
 

@@ -74,11 +74,15 @@ class Dynamics(NamedTuple):
             rates -= self.turbulence[1]
         return flow_of(velocity, rates, -motion.position.z, world.density, world.temperature_offset)
 
+    def in_flow(self, motion: Motion, time: Scalar) -> Instant:
+        """The start of an `instant`, before any component has been asked."""
+        flow = self.flow(motion, time)
+        return Instant(self.aircraft, self.condition, time, motion, flow, self.wind)
+
     def instant(self, motion: Motion, time: Scalar, fetched: Fetched | None = None) -> Instant:
         """Everything that follows from the state, up to the components' outputs."""
         components = components_of(self.aircraft)
-        flow = self.flow(motion, time)
-        now = Instant(self.aircraft, self.condition, time, motion, flow, self.wind)
+        now = self.in_flow(motion, time)
         for component in components:
             now = dataclasses.replace(now, condition=component.adjusted(now))
         if fetched is None:
@@ -156,8 +160,7 @@ class Dynamics(NamedTuple):
         """A rigid body's motion, with each component in turn settled under these controls."""
         components = components_of(self.aircraft)
         states = {each.name: each.initial for part in components for each in part.states}
-        motion = body._replace(components=states)
-        now = Instant(self.aircraft, self.condition, 0.0, motion, self.flow(motion, 0.0))
+        now = self.in_flow(body._replace(components=states), 0.0)
         added = len(components) - len(self.aircraft.components)
         for index, component in enumerate(components):
             if index >= added:  # it may read the outputs of those before it
