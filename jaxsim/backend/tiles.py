@@ -114,7 +114,10 @@ def _spread(function: Callable[[Any], Any], items: Any, size: int, cpu_tile: int
     def on_one_device(items: Any) -> Any:
         if tiles == 1:
             return jax.vmap(function)(items)
-        return lax.map(function, items, batch_size=tile)
+        # `lax.map` could do this itself, but not with an empty leaf, as without engines.
+        tiled = jax.tree.map(lambda leaf: leaf.reshape(tiles, tile, *leaf.shape[1:]), items)
+        found = lax.map(jax.vmap(function), tiled)
+        return jax.tree.map(lambda leaf: leaf.reshape(tiles * tile, *leaf.shape[2:]), found)
 
     if spare:
         items = jax.tree.map(padded, items)

@@ -16,6 +16,7 @@ from jaxsim.airframe.aircraft import Reference, Sections
 from jaxsim.airframe.planform import RAGGED_EDGE_DRAG
 from jaxsim.airframe.wings import Array, Body, Wing, flap_lift, flap_moment
 from jaxsim.backend.fusion import once
+from jaxsim.backend.linear import solve_linear
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.aerodynamics.mesh import Mesh, mesh_of
 from jaxsim.model.aerodynamics.vortices import (
@@ -170,7 +171,8 @@ def solve(
     softening = leg_softening(mesh, panels, xp)
     flow = _normal_flow(mesh, panels, zero_lift, downwash, hinged, xp)
     flow = flow * (slope * on_panels(mesh.slope, xp))
-    vortices = xp.linalg.solve(influence(mesh, panels, softening, others, xp).T, flow.T).T
+    solver: Any = solve_linear if xp is jnp else np.linalg.solve
+    vortices = solver(influence(mesh, panels, softening, others, xp).T, flow.T).T
     circulation = vortices[:, :count] + vortices[:, count:]
 
     air = Vec3(*(vortices @ part for part in induced(panels.force_point, panels, softening, xp)))
