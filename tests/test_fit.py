@@ -1,6 +1,7 @@
 """`fit` and `design_inputs`, on a light aircraft whose true numbers are known."""
 
 import json
+from pathlib import Path
 
 import equinox as eqx
 import jax
@@ -10,10 +11,14 @@ import pandas as pd
 import pytest
 
 import jaxsim as js
-from jaxsim.estimate.estimator import Estimator, instrument_parameters, make_subject
-from jaxsim.estimate.record import make_record
+from jaxsim.estimate.estimator import Estimator
+from jaxsim.estimate.model import make_subject
+from jaxsim.estimate.parameters import choose
+from jaxsim.estimate.problem import make_problem, make_request
+from jaxsim.estimate.record import Record
 from jaxsim.files.fitted_file import with_values
-from jaxsim.logs.log import make_log
+from jaxsim.logs.kinematics.check import check_log
+from tests.autopilot_files import as_ardupilot, as_px4
 from tests.helpers import bundled
 
 pytestmark = pytest.mark.optimised
@@ -81,6 +86,14 @@ def test_the_command_writes_the_true_aircraft_and_scores_it(logs, cli, tmp_path)
     written[4] = written[4][1, 1]
     estimates = [result["parameters"][name]["estimate"] for name in TRUTH]
     np.testing.assert_allclose(written, estimates, rtol=1e-6)
+    assert not result["test_was_fitted"] and not result["on_bound"] and not result["implausible"]
+    saved = js.load_aircraft(tmp_path / "new.yaml").fitted
+    found = result["parameters"]["Cl.p"]
+    assert saved.parameters["Cl.p"].std == pytest.approx(
+        (found["high"] - found["low"]) / 3.92, 0.05
+    )
+    assert saved.covariance[0, 0] == pytest.approx(saved.parameters["Cl.p"].std ** 2, 1e-3)
+    assert saved.calibration.keys() == result["nuisances"].keys()
     assert (tmp_path / "fit.png").stat().st_size > 10_000
 
 
@@ -89,34 +102,134 @@ def test_bounds_priors_and_what_the_log_cannot_show(tourer, logs):
         "Cl.p": {"low": -0.48},
         "Cm.elevator": {"start": -0.96, "spread": 1e-5},
         "CD.one": {},
-        "sections.fin.cd0": {},  # counts only once the fin is damaged
+        "surfaces.elevator.rate_limit": {},  # never reached
     }
     result = js.fit(tourer, logs[0], free)
     held = result.parameters["Cl.p"]
     assert held.estimate == held.low == -0.48 < held.high < -0.47
     assert result.parameters["Cm.elevator"].estimate == pytest.approx(-0.96, abs=1e-4)
-    assert "sections.fin.cd0" in result.undetermined
+    assert "surfaces.elevator.rate_limit" in result.undetermined
     assert "Cn.beta" not in result.undetermined
-    assert result.prediction.measured["time_s"][0] == pytest.approx(15.02)
+    assert result.on_bound == ["Cl.p"]
+    assert result.prediction.measured["time_s"][0] == pytest.approx(15.02, abs=1e-3)
+
+
+def test_flawed_sensors_and_servos_do_not_fool_it(tourer, logs):
+    log = {name: x for name, x in logs[0].items() if name != "indicated_airspeed_m_s"}
+    order = np.arange(len(log["time_s"]))
+    log |= {name: log[name][(order - 5).clip(0)] for name in ("alpha_rad", "beta_rad")}
+    log |= {name: log[name][order // 20 * 20] for name in ("roll_rad", "pitch_rad", "yaw_rad")}
+    log["alpha_rad"] = 0.75 * log["alpha_rad"]
+    log["p_rad_s"] = log["p_rad_s"] + (order % 300 == 7)
+    log["north_m_s"] = log["north_m_s"] + 5
+    log["rudder_cmd_rad"] = (log["rudder_cmd_rad"] - 0.02) / 0.9
+    log["throttle"] = np.where(order < 700, log["throttle"], np.nan)
+    weak = eqx.tree_at(lambda x: x.engines[0].thrust_scale, tourer, np.asarray(0.7))
+    result = js.fit(weak, log, [*TRUTH, "*.thrust_scale"])
+    assert result.converged
+    known = TRUTH | {"engines.engine.thrust_scale": 1, "delay.vanes": 0.1, "scale.alpha_rad": 0.75}
+    for name, truth in (known | {"servo_gain.rudder": 0.9}).items():
+        estimate, low, high = (result.parameters | result.nuisances)[name]
+        assert abs(estimate - truth) < high - low < 0.3 * abs(truth), name
+    assert result.wind["wind_north_m_s"]["mean"] == pytest.approx(5, abs=1)
+    assert result.prediction.r_squared["r_rad_s"] > 0.95
+    # The aircraft remembers its servos, so that a later check sees the true commands.
+    command = check_log(js.load_log(tourer, log), result.aircraft).stretches[0]["rudder_cmd_rad"]
+    assert np.std(command - logs[0]["rudder_cmd_rad"]) < 0.002
+
+
+def test_what_is_fixed_stays_and_nonsense_is_named(tourer, logs, cli):
+    log = {name: x for name, x in logs[0].items() if not name.endswith(("rudder_rad", "_s2"))}
+    pd.DataFrame(log | {"rudder_cmd_rad": -log["rudder_cmd_rad"]}).to_csv("a.csv", index=False)
+    fixed = "delay.vanes=0.002,scale.*,wind_up_m_s=0.2,noise.p_rad_s=0.004,Cl.p=-0.5"
+    arguments = ["--free", "C[Yn].*", "--fix", fixed, "--test", "a.csv", "--out", "new.yaml"]
+    ran = cli("fit", "a.csv", "--aircraft", "tourer", *arguments)
+    rows = {line.split()[0]: line.split()[1:] for line in ran.out.splitlines() if line.strip()}
+    assert rows["delay.vanes"][:2] == ["0.002", "fixed"] and "scale.alpha_rad" not in rows
+    assert rows["wind_up_m_s"] == ["0.20", "0.00"] and rows["noise.p_rad_s"][0] == "0.004"
+    assert "Cn.rudder has changed sign" in ran.out
+    assert "Predicting data that was also fitted" in ran.out
+    assert js.load_aircraft("new.yaml").aerodynamics.gains["Cl.p"] == -0.5
+
+
+def test_an_autopilots_file_gives_the_fit_of_its_csv(tourer, logs, tmp_path):
+    roll = logs[0]["aileron_left_cmd_rad"], logs[0]["aileron_right_cmd_rad"]
+    left, right = (-x / np.radians(20) for x in roll)
+    up, yaw = (-logs[0][f"{x}_cmd_rad"] / np.radians(25) for x in ("elevator", "rudder"))
+    px4 = [
+        (1, (-0.5, 0, 0), left),
+        (2, (0.5, 0, 0), right),
+        (3, (0, 1, 0), up),
+        (4, (0, 0, 1), yaw),
+    ]
+    ardupilot = [(24, 1, -left), (25, 0, right), (19, 0, up), (21, 1, yaw)]
+    (tmp_path / "a.ulg").write_bytes(as_px4(logs[0], px4))
+    (tmp_path / "a.bin").write_bytes(as_ardupilot(logs[0], ardupilot))
+    files = [js.load_log(tourer, tmp_path / name) for name in ("a.ulg", "a.bin")]
+    table = {name: logs[0][name] for name in files[0]}
+    plain, *others = (js.fit(tourer, x, list(TRUTH), test=[]).parameters for x in (table, *files))
+    for name, (estimate, low, high) in plain.items():
+        for other in others:
+            assert abs(other[name].estimate - estimate) < 0.02 * (high - low), name
+
+
+def test_a_long_log_is_fitted_in_parts_to_the_same_answer(tourer, logs, monkeypatch):
+    whole = js.fit(tourer, logs[:2], list(TRUTH), test=[]).parameters
+    monkeypatch.setattr("jaxsim.estimate.fitting._MOST_NODES", 1100)
+    parted = js.fit(tourer, logs[:2], list(TRUTH), test=[])
+    assert parted.converged
+    for name, (estimate, low, high) in whole.items():
+        found = parted.parameters[name]
+        assert abs(found.estimate - estimate) < 0.3 * (high - low), name
+        assert found.high - found.low == pytest.approx(high - low, rel=0.35), name
+
+
+def test_a_fit_that_can_take_no_step_is_not_called_converged(tourer, logs, monkeypatch):
+    monkeypatch.setattr("jaxsim.estimate.solver._FIRST_REACH", 1e-4)
+    assert not js.fit(tourer, logs[0], list(TRUTH), test=[]).converged
+
+
+def test_a_term_named_lag_is_a_term():
+    content = bundled("tourer")
+    content["coefficients"]["Cm"]["lag"] = {"gain": -5, "times": ["q"]}
+    (term,) = choose(make_subject(js.load_aircraft(content)), "Cm.lag")
+    assert (term.start, term.low, term.high, term.unit) == (-5, -np.inf, np.inf, "")
+
+
+def test_a_sketch_is_corrected_to_the_aircraft_that_flew(cli):
+    sketch = {key: x for key, x in bundled("trainer").items() if key != "wheels"}
+    truth = js.load_aircraft(sketch | {"corrections": {"Cl": {"p": 0.2}, "Cm": {"q": -8}}})
+    point = js.trim(truth, airspeed=40.0, altitude=1000.0)
+    inputs = js.make_inputs(truth, [{"type": "multisine", "amplitude": 0.03}], steps=STEPS)
+    flight = js.rollout(truth, point.state, point.controls, steps=STEPS, excitation=inputs)
+    pd.DataFrame(js.measure(truth, flight, jax.random.key(0))).to_csv("a.csv", index=False)
+    Path("sketch.json").write_text(json.dumps(sketch))
+    result = json.loads(
+        cli("fit", "a.csv", "--aircraft", "sketch.json", "--out", "b.yaml", "--json").out
+    )
+    gains = js.load_aircraft("b.yaml").components["corrections"].gains
+    for name, added in {"Cl.p": 0.2, "Cm.q": -8, "Cn.beta": 0}.items():
+        found = result["parameters"][name]
+        assert found["estimate"] - found["start"] == pytest.approx(float(gains[name]), abs=1e-5)
+        assert abs(gains[name] - added) < found["high"] - found["low"] < 0.3 * abs(found["start"])
+    assert result["score"]["p_rad_s"]["r_squared"] > 0.98
 
 
 def test_every_device_gives_what_one_does(tourer, logs):
-    subject, record = make_subject(tourer), make_record(tourer, [make_log(tourer, logs[0])])
-    estimator = Estimator(subject, record, instrument_parameters(subject, record))
-    model, nodes = estimator.model, estimator.nodes(0.0)
-    directions = np.eye(10, estimator.flight.shape[1] + 6 + len(model.numbers))
+    check = check_log(js.load_log(tourer, logs[0]), tourer)
+    problem = make_problem(make_request(tourer, None, "Cl.p", None), [check])
+    estimator = Estimator(problem.unknowns(), Record(problem.pieces))
+    model = estimator.unknowns.model
+    nodes = estimator.nodes(estimator.start(estimator.noise.for_still_air()))
+    directions = np.eye(10, nodes.state.shape[1] + 6 + len(model.numbers))
 
-    def linearised(nodes):
-        _, values, slopes = zip(*model.linearise(model.numbers, nodes, directions), strict=True)
-        return np.concatenate(values), np.concatenate(slopes)
+    def slopes(nodes):
+        return np.concatenate([x for *_, x in model.linearise(model.numbers, nodes, directions)])
 
-    values, slopes = linearised(nodes)
     assert next(model.linearise(model.numbers, nodes, directions))[0].stop == 2 * 256
-    # The second device's nodes, alone, go to the first; and `fly` runs on one device only.
-    alone = linearised(jax.tree.map(lambda x: x[256:512], nodes))[1]
-    np.testing.assert_array_equal(alone, slopes[256:512])
-    flown = model.fly(model.numbers, nodes, np.ones(len(values), bool))
-    np.testing.assert_allclose(values[:, -flown.shape[1] :], flown, rtol=1e-5, atol=1e-5)
+    # The second device's nodes, alone, go to the first.
+    alone = slopes(jax.tree.map(lambda x: x[256:512], nodes))
+    np.testing.assert_array_equal(alone, slopes(nodes)[256:512])
 
 
 def test_optax_reaches_the_same_fit(tourer, logs):
@@ -136,8 +249,10 @@ def test_a_designed_input_narrows_the_intervals_within_its_limits(tourer, point,
     before, after = (flown(tourer, each) for each in (usual, designed))
     assert max(np.abs(x).max() for x in designed.surfaces.values()) <= 0.02
     assert np.abs(after["az_m_s2"] - after["az_m_s2"][0]).max() < 0.3 * 9.81 + 0.3
+    known = ["delay.*", "scale.*", "accelerometer.*"]
     spreads = [
-        np.sqrt(np.diag(js.fit(tourer, log, free, test=[]).covariance)) for log in (before, after)
+        np.sqrt(np.diag(js.fit(tourer, log, free, fix=known, test=[]).covariance))
+        for log in (before, after)
     ]
     assert np.exp(np.log(spreads[1] / spreads[0]).mean()) < 0.7
     ratio = spreads[1] * np.sqrt(2) / [design.spread[name] for name in free]  # two periods
@@ -147,7 +262,9 @@ def test_a_designed_input_narrows_the_intervals_within_its_limits(tourer, point,
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "nothing is free"),
+        (["--free", "Cl.p", "--fix", "Cl.*"], "nothing is left free"),
+        (["--fix", "delay.vane=0.1"], "did you mean 'delay.vanes'"),
+        (["--fix", "scale.alpha_rad=0"], "cannot be fixed at 0"),
         (["--free", "Cl.pp"], "did you mean 'Cl.p'"),
         (["--free", "reference.area", "--out", "new.yaml"], "no place of its own"),
         (["--free", "Cl.p", "--out", "missing/new.yaml"], "cannot be written"),

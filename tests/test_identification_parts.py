@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import linalg, optimize, signal, stats
 
+from jaxsim.estimate.intervals import draw_within
 from jaxsim.estimate.kalman import Filter
 from jaxsim.estimate.regression import Quadratic, Regression, colour_of
-from jaxsim.estimate.selection import Fault, Selection, draw_within
 
 
 def test_the_filter_gives_the_exact_likelihood_and_its_slope():
@@ -52,14 +52,6 @@ def test_draws_in_a_box_match_the_normal_distribution():
     inside = stats.multivariate_normal(mean, covariance).cdf([1, 1], lower_limit=[0, 0])
     assert np.exp(log_weights).mean() == pytest.approx(inside, rel=2e-3)
     assert ((samples >= 0) & (samples <= 1)).all()
-
-
-def test_one_fault_is_preferred_to_two_that_fit_as_well():
-    columns = 100 * np.array([[1.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 0.1, -0.1]])
-    seen = columns @ [0.4, 0, 0]
-    misfit = Quadratic(columns.T @ columns, -seen @ columns, seen @ seen)
-    selection = Selection(misfit, [Fault(str(index), index, 0.0, 1.0) for index in range(3)])
-    assert selection.search([frozenset({1, 2})]) == {0}
 
 
 def test_coloured_residuals_widen_a_mean_as_theory_says():

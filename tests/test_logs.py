@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import jaxsim as js
+from tests.helpers import body
 
 TIME = np.arange(30) * 0.02
 CLEAN = {
@@ -159,10 +160,11 @@ def test_a_quaternion_in_the_frame_of_ros(f16):
     np.testing.assert_allclose(log["az_m_s2"], -9.80665)
 
 
-def test_a_flight_that_crashed_ends_at_the_crash(tourer):
-    state = js.make_state(tourer, airspeed=55.0, altitude=10.0, pitch=-0.3)
-    flight = js.rollout(tourer, state, js.make_controls(tourer), steps=300)
-    assert js.load_log(tourer, flight).span[1] < 1
+def test_a_flight_that_crashed_ends_at_the_crash():
+    stone = body(1, {"xx": 1, "yy": 1, "zz": 1})
+    state = js.make_state(stone, airspeed=55.0, altitude=10.0, pitch=-0.3)
+    flight = js.rollout(stone, state, js.make_controls(stone), steps=300)
+    assert js.load_log(stone, flight).span[1] < 1
 
 
 REFUSED = [
@@ -197,8 +199,12 @@ def test_what_cannot_be_read_is_refused_by_name(read, text, mapping, message):
 
 def test_logs_that_cannot_be_flown_are_refused_at_once(f16):
     with pytest.raises(js.InputError, match="neither the angle nor the command of stab_left"):
-        js.identify(f16, CLEAN)
+        js.fit(f16, CLEAN, test=[])
     names = ("p_rad_s", *(f"{name}_rad" for name in f16.surface_names))
-    long = {"time_s": np.arange(40_000) * 0.02} | dict.fromkeys(names, np.zeros(40_000))
-    with pytest.raises(js.InputError, match="20 s apart"):
-        js.identify(f16, long | {"time_s": np.arange(40_000) * 20.0})
+    slow = {"time_s": np.arange(400) * 2.0} | dict.fromkeys(names, np.zeros(400))
+    with pytest.raises(js.InputError, match="2 s apart"):
+        js.fit(f16, slow)
+    with pytest.raises(js.InputError, match="is all on the ground"):
+        js.fit(
+            f16, slow | {"time_s": np.arange(400) * 0.02, "airspeed_m_s": np.linspace(0, 9, 400)}
+        )

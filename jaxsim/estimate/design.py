@@ -16,16 +16,23 @@ import numpy as np
 import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.fitted import Estimate
+from jaxsim.airframe.instruments import WRAPPING
 from jaxsim.analysis.trim import Trim
 from jaxsim.arguments import checked
 from jaxsim.checks import InputError, require_known, require_within
 from jaxsim.control.inputs import MULTISINE_SHARE, harmonic_orders, schroeder_phases
-from jaxsim.estimate.estimator import Estimator, instrument_parameters, make_subject
-from jaxsim.estimate.noise import usual_noise
-from jaxsim.estimate.parameters import Parameter, choose, with_priors
-from jaxsim.estimate.record import make_record
+from jaxsim.estimate.estimator import Estimator
+from jaxsim.estimate.model import make_subject
+from jaxsim.estimate.nuisances import SERVO_KINDS
+from jaxsim.estimate.parameters import choose, with_priors
+from jaxsim.estimate.problem import make_problem, make_request
+from jaxsim.estimate.record import Record
 from jaxsim.flight.pilots import Pilot
 from jaxsim.flight.rollout import rollout
+from jaxsim.logs.kinematics.calibration import unknowns_of
+from jaxsim.logs.kinematics.check import LogCheck
+from jaxsim.logs.kinematics.flaws import WINDS
 from jaxsim.logs.log import make_log
 from jaxsim.model.atmosphere import GRAVITY
 from jaxsim.model.controls import Controls
@@ -80,19 +87,31 @@ def _schroeder(count: int) -> np.ndarray:
     return np.exp(1j * schroeder_phases(count))
 
 
-def _sensitivities(aircraft: Aircraft, flight: Any, free: list[Parameter]) -> np.ndarray:
-    """Whitened for typical sensors, and per prior spread of each parameter."""
-    subject, record = make_subject(aircraft), make_record(aircraft, [make_log(aircraft, flight)])
-    estimator = Estimator(subject, record, free + instrument_parameters(subject, record))
-    estimator.noise.assume_still_air(usual_noise(aircraft))
-    estimator.follow()
-    return estimator.linearise().jacobian * estimator.spread
+def _sensitivities(aircraft: Aircraft, flight: Any, free: Any) -> np.ndarray:
+    """Whitened for typical, calibrated sensors and no GPS, per prior spread of each parameter."""
+    log = make_log(aircraft, flight, dict.fromkeys(("north", "east", "climb")))
+    truth = {name: np.asarray(x, float) for name, x in flight.columns().items()}
+    truth |= {name: np.unwrap(truth[name]) for name in WRAPPING}
+    truth |= dict.fromkeys(WINDS, 0 * truth["time_s"])
+    every = unknowns_of(log, float(aircraft.reference.span))
+    sound = [each for each in every if each.name.startswith(("bias.", "accelerometer."))]
+    calibration = {each.name: Estimate(each.expected, each.sound) for each in sound}
+    covariance = np.diag([each.sound**2 for each in sound])
+    check = LogCheck([log.span], log, [truth], (), calibration, covariance, {}, [], [])
+    problem = make_problem(make_request(aircraft, None, free, None), [check])
+    unknowns = problem.holding(
+        [x.name for x in problem.servos if x.name.startswith(SERVO_KINDS)]
+    ).unknowns()
+    estimator = Estimator(unknowns, Record(problem.pieces))
+    guess = estimator.start(estimator.noise.for_still_air())
+    jacobian = estimator.regression(estimator.linearise(guess)).jacobian
+    return jacobian[:: round(_DT * _SAVE_EVERY / problem.pieces[0].step)] * unknowns.spread
 
 
 def _probe(
     aircraft: Aircraft,
     fly: Callable[[Mapping[str, np.ndarray]], Any],
-    free: list[Parameter],
+    free: Any,
     orders: np.ndarray,
     limits: Mapping[str, float],
     load: float,
@@ -180,7 +199,10 @@ def design_inputs(
     orders = harmonic_orders((from_hz, to_hz), period, len(names), MOST_HARMONICS)
     sections = zip(aircraft.sections.names, aircraft.sections.kinds, strict=True)
     losses = [f"damage.section_loss.{name}" for name, kind in sections if kind != "fuselage"]
-    chosen = with_priors(choose(make_subject(aircraft), losses if free is None else free))
+    request = make_request(aircraft, None, losses if free is None else free, None)
+    chosen = with_priors(choose(make_subject(request.aircraft), request.free))
+    # The same priors for every probing flight, whatever the geometry gives in each.
+    priors = {each.name: {"spread": each.spread} for each in chosen}
 
     def fly(harmonics: Mapping[str, np.ndarray]) -> Any:
         added = _series(harmonics, orders / period, steps, _DT)
@@ -193,7 +215,7 @@ def design_inputs(
             )
         return flight
 
-    response = _probe(aircraft, fly, chosen, orders, limits, load)
+    response = _probe(aircraft, fly, priors, orders, limits, load)
     usual = np.zeros((len(names), len(orders)), complex)
     for index, name in enumerate(names):
         own = usual[index, index :: len(names)]

@@ -1,5 +1,6 @@
-"""A first flight to linearise about, straight from the readings."""
+"""A first flight to linearise about, from the one that the sensors' check reconstructed."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -8,68 +9,24 @@ import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import damage_or_intact
-from jaxsim.airframe.instruments import EULER, WRAPPING
+from jaxsim.airframe.instruments import EULER, GROUND_VELOCITY, RATES
 from jaxsim.estimate.model import component_rows, runs, state_rows
-from jaxsim.estimate.record import Record, filled, output_names
+from jaxsim.estimate.record import Piece, Record, output_names
+from jaxsim.logs.kinematics.flaws import WINDS
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.trees import row
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.assembly import as_controls, input_variables, state_variables
-from jaxsim.model.atmosphere import GRAVITY
 from jaxsim.model.condition import condition_of
 from jaxsim.model.dynamics import Dynamics
 from jaxsim.model.environment import Environment
 from jaxsim.model.motion import Motion
 
-_USUAL_ALTITUDE = 2000.0  # m, with its density in kg/m³ near 1
-_USUAL_LIFT_COEFFICIENT = 0.35
+DOWN = np.array([1.0, 1.0, -1.0])  # from north, east, up to north, east, down, and back
+
 _USUAL_THROTTLE = 0.3
+_WIND_SMOOTHING = 20.0  # s: what is faster is turbulence
 _TILE = 2048  # nodes a call, so that one program serves every log
-
-
-def _readings(aircraft: Aircraft, record: Record, piece: slice) -> dict[str, np.ndarray]:
-    time, found = record.time[piece], {}
-    for name, values in zip(output_names(aircraft), record.measured[piece].T, strict=True):
-        known = np.isfinite(values)
-        if known.any():
-            values = np.unwrap(values[known]) if name in WRAPPING else values[known]
-            found[name] = filled(time, time[known], values)
-    return found
-
-
-def _attitude(seen: dict[str, np.ndarray], rates: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """Quaternions without jumps of sign. Angles that are missing follow from the rates."""
-    angles = np.column_stack([seen.get(name, 0 * step) for name in EULER])
-    missing = np.array([name not in seen for name in EULER])
-    for k in range(len(step) - 1 if missing.any() else 0):
-        (roll, pitch, _), (p, q, r) = angles[k], rates[k]
-        turn = (q * np.sin(roll) + r * np.cos(roll)) / max(np.cos(pitch), 0.1)
-        change = np.array([p + turn * np.sin(pitch), q * np.cos(roll) - r * np.sin(roll), turn])
-        angles[k + 1, missing] = (angles[k] + step[k] * change)[missing]
-    quaternion = np.roll(
-        scipy.spatial.transform.Rotation.from_euler("ZYX", angles[:, ::-1]).as_quat(), 1, 1
-    )
-    flips = np.where((quaternion[1:] * quaternion[:-1]).sum(1) < 0, -1, 1)
-    return quaternion * np.append(1, flips.cumprod())[:, None]
-
-
-def _settled(aircraft: Aircraft, record: Record, piece: slice, state: np.ndarray) -> Any:
-    """The components' states, were the flight steady at each node."""
-    given = (record.inputs.commanded | record.inputs.imposed)[piece][0]
-    inputs = {
-        each.name: values if known else np.full_like(values, _USUAL_THROTTLE)
-        for each, values, known in zip(
-            input_variables(aircraft), record.inputs.values[piece].T, given, strict=True
-        )
-        if known or each.needed
-    }
-    rows = state_rows(aircraft)
-    nodes = (state[:, 0], state[:, rows["velocity"]], state[:, rows["rates"]], inputs)
-    found = [
-        jax.device_get(_settled_tile(aircraft, *row(nodes, index)))
-        for _, index in runs(len(state), _TILE)
-    ]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(state)], *found)
 
 
 @jax.jit
@@ -85,41 +42,75 @@ def _settled_tile(aircraft: Aircraft, *nodes: Any) -> dict[str, jax.Array]:
     return jax.vmap(one)(*nodes)
 
 
-def _piece(aircraft: Aircraft, record: Record, piece: slice) -> np.ndarray:
-    seen, rows = _readings(aircraft, record, piece), state_rows(aircraft)
-    step = record.inputs.step[piece]
-    state = np.zeros((len(step), rows["turbulence"].stop))
-    loading = float(aircraft.mass) * GRAVITY / float(aircraft.reference.area)
-    speed = seen.get("airspeed_m_s", 0 * step + np.sqrt(2 * loading / _USUAL_LIFT_COEFFICIENT))
-    alpha, beta = seen.get("alpha_rad", 0 * step + 0.05), seen.get("beta_rad", 0 * step)
-    direction = (np.cos(alpha) * np.cos(beta), np.sin(beta), np.sin(alpha) * np.cos(beta))
-    rates = np.column_stack([seen.get(f"{axis}_rad_s", 0 * step) for axis in "pqr"])
+def _settled(aircraft: Aircraft, piece: Piece, *body: np.ndarray) -> Any:
+    """The components' states, were the flight steady at each node."""
+    logged = piece.inputs(np.zeros(len(piece.curves))).values.T
+    inputs = {
+        each.name: values if curves else np.full_like(values, _USUAL_THROTTLE)
+        for each, values, curves in zip(
+            input_variables(aircraft), logged, piece.curves, strict=True
+        )
+        if curves or each.needed
+    }
+    found = [
+        jax.device_get(_settled_tile(aircraft, *row((*body, inputs), index)))
+        for _, index in runs(piece.size, _TILE)
+    ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: piece.size], *found)
 
-    state[:, 0] = seen.get("altitude_m", _USUAL_ALTITUDE)
-    state[:, rows["velocity"]] = np.maximum(speed, 1)[:, None] * np.column_stack(direction)
-    state[:, rows["attitude"]] = _attitude(seen, rates, step)
-    state[:, rows["rates"]] = rates
-    settled = _settled(aircraft, record, piece, state)
+
+def has_gps(aircraft: Aircraft, measured: np.ndarray) -> bool:
+    return bool(np.isfinite(measured[:, output_names(aircraft).index("north_m_s")]).any())
+
+
+def _piece(aircraft: Aircraft, piece: Piece, known: Mapping[str, float], gps: bool) -> np.ndarray:
+    def stacked(names: Any) -> np.ndarray:
+        return np.column_stack([piece.path[name] for name in names])
+
+    attitude = scipy.spatial.transform.Rotation.from_euler("ZYX", stacked(EULER[::-1]))
+    quaternion = np.roll(attitude.as_quat(), 1, 1)
+    flips = np.where((quaternion[1:] * quaternion[:-1]).sum(1) < 0, -1, 1)
+    width = round(_WIND_SMOOTHING / piece.step)
+    wind = scipy.ndimage.uniform_filter1d(stacked(WINDS), width, 0, mode="reflect")
+    air = stacked(GROUND_VELOCITY) - wind
+    wind[:, :2] *= gps  # without one, nothing tells a level wind from none
+    for axis, name in enumerate(WINDS):
+        wind[:, axis] = known.get(name, wind[:, axis])
+
+    rows = state_rows(aircraft)
+    state = np.zeros((piece.size, rows["turbulence"].stop))
+    state[:, 0] = piece.path["altitude_m"]
+    state[:, rows["velocity"]] = attitude.inv().apply((air + wind) * DOWN)
+    state[:, rows["attitude"]] = quaternion * np.append(1, flips.cumprod())[:, None]
+    state[:, rows["rates"]] = stacked(RATES)
+    state[:, rows["wind"]] = wind * DOWN
+    settled = _settled(
+        aircraft, piece, state[:, 0], attitude.inv().apply(air * DOWN), stacked(RATES)
+    )
     for name, index in component_rows(aircraft).items():
-        state[:, index] = seen.get(name, settled[name])
+        state[:, index] = piece.path.get(name, settled[name])
     return state
 
 
-def first_guess(aircraft: Aircraft, record: Record) -> np.ndarray:
-    return np.concatenate([_piece(aircraft, record, piece) for piece in record.pieces])
+def first_guess(aircraft: Aircraft, record: Record, known: Mapping[str, float]) -> np.ndarray:
+    """`known` may give the wind."""
+    gps = has_gps(aircraft, record.measured)
+    return np.concatenate([_piece(aircraft, piece, known, gps) for piece in record.pieces])
 
 
-def start_spread(aircraft: Aircraft, record: Record) -> np.ndarray:
-    """How far a stretch's first state may lie from the guess, as standard deviations."""
-    rows, has = state_rows(aircraft), np.isfinite(record.measured).any(0)
-    spreads = {
-        "altitude": 20.0 if has[0] else _USUAL_ALTITUDE,
-        "velocity": (5.0 if has[1] else 50.0, 5.0, 5.0),
+def start_std(aircraft: Aircraft, record: Record) -> np.ndarray:
+    """How far a piece's first state may lie from the guess."""
+    rows = state_rows(aircraft)
+    has = dict(zip(output_names(aircraft), np.isfinite(record.measured).any(0), strict=True))
+    stds = {
+        "altitude": 20.0 if has["altitude_m"] else 1000.0,
+        "velocity": (5.0 if has["airspeed_m_s"] or has["north_m_s"] else 50.0, 5.0, 5.0),
         "attitude": 0.05,
         "rates": 0.1,
         "components": [float(each.std) for each in state_variables(aircraft)],
+        "wind": (5.0, 5.0, 1.5),
     }
-    spread = np.zeros(rows["turbulence"].stop)
-    for name, size in spreads.items():
-        spread[rows[name]] = size
-    return spread
+    found = np.zeros(rows["turbulence"].stop)
+    for name, std in stds.items():
+        found[rows[name]] = std
+    return found

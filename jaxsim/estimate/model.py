@@ -22,7 +22,7 @@ from jaxsim.estimate.record import Inputs, output_names
 from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, clip
 from jaxsim.math.tables import table_leaves
-from jaxsim.math.trees import interpolated, row
+from jaxsim.math.trees import add_scaled, interpolated
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.assembly import input_variables, state_variables
 from jaxsim.model.channels import state_channels
@@ -38,6 +38,10 @@ from jaxsim.model.step import slope_over
 from jaxsim.model.turbulence import CALM, Turbulence, TurbulenceState, advance_filters
 
 GUST_DRAWS = 6
+# Which of the turbulence's states belong to the gust along x, y and z, and to that in roll.
+GUST_AXES = np.arange(4)[:, None] == jax.tree.leaves(
+    TurbulenceState(u=0, v=(1, 1), w=(2, 2), p=3, q=2, r=1)
+)
 _TILE = 256  # nodes a call, on each device
 _BLOCK = 32  # directions a call, at most
 # Of unit strength, so that its state carries the strength and the filter can estimate it.
@@ -45,13 +49,17 @@ _TURBULENCE = Turbulence((), 0.0, (0.0,) * 9, 1.0)
 
 
 def state_rows(aircraft: Aircraft) -> dict[str, slice]:
-    """Where each part of the state lies in its vector. North and east affect nothing."""
+    """Where each part of the state lies in its vector. North and east affect nothing.
+
+    The velocity is that over the ground, in body axes, so that a change of wind leaves it alone.
+    """
     sizes = {
         "altitude": 1,
         "velocity": 3,
         "attitude": 4,
         "rates": 3,
         "components": len(state_variables(aircraft)),
+        "wind": 3,
         "turbulence": len(jax.tree.leaves(CALM)),
     }
     ends = itertools.accumulate(sizes.values())
@@ -64,114 +72,96 @@ def component_rows(aircraft: Aircraft) -> dict[str, int]:
     return {each.name: first + index for index, each in enumerate(state_variables(aircraft))}
 
 
-def _unpacked(aircraft: Aircraft, values: list[Scalar]) -> tuple[Motion, TurbulenceState]:
-    part = {name: values[rows] for name, rows in state_rows(aircraft).items()}
-    zero = jnp.zeros_like(values[0])
-    motion = Motion(
-        position=Vec3(zero, zero, -values[0]),
-        velocity=Vec3(*part["velocity"]),
-        attitude=Quaternion(*part["attitude"]),
-        rates=Vec3(*part["rates"]),
-        components={name: values[index] for name, index in component_rows(aircraft).items()},
-    )
-    return motion, jax.tree.unflatten(jax.tree.structure(CALM), part["turbulence"])
-
-
-def _packed(aircraft: Aircraft, motion: Motion, filters: TurbulenceState) -> list[Scalar]:
-    body = (-motion.position.z, *motion.velocity, *motion.attitude, *motion.rates)
-    components = (motion.components[name] for name in component_rows(aircraft))
-    return [*body, *components, *jax.tree.leaves(filters)]
-
-
-class EffectErrors(NamedTuple):
-    """The shares by which lost sections do more than the damage model says."""
-
-    aerodynamics: Any  # a number for each of the model's corrections, or None
-    mass: Scalar  # and balance, and inertia
-    control_power: Scalar
-
-
 class Subject(NamedTuple):
-    """Everything that a parameter can stand for, but for the biases of outputs."""
+    """Everything that a parameter can stand for, but for the calibration of the outputs.
+
+    An input is `input_gain × logged(time − input_delay) + input_offset`, as `input_variables`
+    orders them.
+    """
 
     aircraft: Aircraft
     damage: Damage
-    input_bias: Any  # (surfaces,) rad, of the measured angles that stand in for commands
-    command_delay: Scalar  # s, from the log's commands to the actuators
+    input_gain: Any
+    input_offset: Any
+    input_delay: Any  # s
     accelerometer: Vec3  # m, body axes: where it sits
-    effect_errors: EffectErrors | None = None
+
+
+def make_subject(aircraft: Aircraft, damage: Damage | None = None) -> Subject:
+    zeros = np.zeros(len(input_variables(aircraft)))
+    damage = damage_or_intact(aircraft, damage)
+    subject = Subject(aircraft, damage, zeros + 1, zeros, zeros, Vec3(0.0, 0.0, 0.0))
+    return jax.tree.map(lambda leaf: np.array(leaf, float), subject)
 
 
 class Node(NamedTuple):
-    state: list[Scalar]
-    inputs: Inputs  # each input a list of scalars
-    damaged: Scalar  # 1 if the damage is there at the node, else 0
-    share: Scalar  # how much of the following step has the damage
+    state: Any
+    inputs: Inputs
 
 
-def _conditions(subject: Subject) -> tuple[Condition, Condition]:
-    intact = jax.tree.map(jnp.asarray, damage_or_intact(subject.aircraft, None))
-    both = jax.tree.map(lambda a, b: jnp.stack([a, b]), intact, subject.damage)
-    conditions = lax.map(lambda damage: condition_of(subject.aircraft, damage), both)
-    before, after = row(conditions, 0), row(conditions, 1)
-    if (errors := subject.effect_errors) is None:
-        return before, after
-
-    def off_by(error: Scalar, old: Any, new: Any) -> Any:
-        return jax.tree.map(lambda a, b: b + error * (b - a), old, new)
-
-    shares = dict.fromkeys(("inverse_mass", "cg", "inertia", "inverse_inertia"), errors.mass)
-    shares["control_power"] = errors.control_power
-    if errors.aerodynamics is not None:
-        shares["aerodynamics"] = errors.aerodynamics
-    changed = {
-        name: jax.tree.map(off_by, share, getattr(before, name), getattr(after, name))
-        for name, share in shares.items()
-    }
-    return before, after._replace(**changed)
+class _Start(NamedTuple):
+    motion: Motion  # relative to the wind
+    wind: Vec3
+    filters: TurbulenceState
 
 
-def _start(subject: Subject, node: Node) -> tuple[Motion, TurbulenceState]:
+def _input(subject: Subject, inputs: Inputs, index: int, time: Scalar) -> Scalar:
+    """`inputs` are already as late as the subject says, so only the delay's derivative acts."""
+    later = subject.input_delay[index] - lax.stop_gradient(subject.input_delay[index])
+    logged = inputs.values[index] + inputs.slopes[index] * (time - later)
+    logged -= later * inputs.bends[index] * (time - 0.5 * inputs.step)
+    return subject.input_gain[index] * logged + subject.input_offset[index]
+
+
+def _start(subject: Subject, node: Node) -> _Start:
     """The node's state, with the readings that stand in for commands."""
-    motion, filters = _unpacked(subject.aircraft, node.state)
-    states = dict(motion.components)
-    biases = [*subject.input_bias, *[0.0] * len(node.inputs.values)]
-    for i, each in enumerate(input_variables(subject.aircraft)):
+    aircraft = subject.aircraft
+    part = {name: node.state[rows] for name, rows in state_rows(aircraft).items()}
+    states = {name: node.state[index] for name, index in component_rows(aircraft).items()}
+    for index, each in enumerate(input_variables(aircraft)):
         if each.follower:
-            reading = node.inputs.values[i] - biases[i]
+            reading = _input(subject, node.inputs, index, 0.0)
             states[each.follower] = jnp.where(
-                node.inputs.imposed[i], reading, states[each.follower]
+                node.inputs.imposed[index], reading, states[each.follower]
             )
-    return motion._replace(components=states, attitude=motion.attitude.normalised()), filters
+    zero = jnp.zeros_like(node.state[0])
+    motion = Motion(
+        position=Vec3(zero, zero, -node.state[0]),
+        velocity=Vec3(*part["velocity"]),
+        attitude=Quaternion(*part["attitude"]).normalised(),
+        rates=Vec3(*part["rates"]),
+        components=states,
+    )
+    wind = Vec3(*part["wind"])
+    motion = motion._replace(velocity=motion.velocity - motion.in_body_axes(wind))
+    return _Start(motion, wind, jax.tree.unflatten(jax.tree.structure(CALM), part["turbulence"]))
 
 
-def _dynamics(
-    subject: Subject, condition: Condition, node: Node, motion: Motion, filters: TurbulenceState
-) -> Dynamics:
-    warmth = node.inputs.temperature_offset
-    air = Environment(turbulence=_TURBULENCE, temperature_offset=warmth, runway=False)
-    return Dynamics(subject.aircraft, condition, air).starting_at(motion, 0.0, filters)
+def _dynamics(subject: Subject, condition: Condition, inputs: Inputs, start: _Start) -> Dynamics:
+    air = Environment(
+        wind=start.wind,
+        turbulence=_TURBULENCE,
+        temperature_offset=inputs.temperature_offset,
+        runway=False,
+    )
+    return Dynamics(subject.aircraft, condition, air).starting_at(start.motion, 0.0, start.filters)
 
 
-def _fetch(subject: Subject, conditions: tuple[Condition, Condition], node: Node) -> Fetched:
-    motion, filters = _start(subject, node)
-    dynamics = _dynamics(subject, interpolated(node.damaged, *conditions), node, motion, filters)
-    return dynamics.instant(motion, 0.0).fetched
+def _fetch(subject: Subject, condition: Condition, node: Node) -> Fetched:
+    start = _start(subject, node)
+    return _dynamics(subject, condition, node.inputs, start).instant(start.motion, 0.0).fetched
 
 
 def _slope(
-    dynamics: Dynamics, node: Node, fetched: Fetched, start: Motion, delay: Scalar
+    subject: Subject, dynamics: Dynamics, inputs: Inputs, fetched: Fetched, start: Motion
 ) -> Motion:
-    """The state's mean rate over the node's step, with the log's commands `delay` s late."""
-    inputs = node.inputs
+    """The state's mean rate over the node's step."""
     declared = list(enumerate(input_variables(dynamics.aircraft)))
 
     def commands(now: Instant) -> dict[str, Scalar]:
         found = dynamics.commands(now, Controls(0.0, {}))
         for i, each in declared:
-            logged = clip(
-                inputs.values[i] + inputs.slopes[i] * (now.time - delay), each.low, each.high
-            )
+            logged = clip(_input(subject, inputs, i, now.time), each.low, each.high)
             found[each.name] = jnp.where(inputs.commanded[i], logged, found[each.name])
         return found
 
@@ -179,7 +169,7 @@ def _slope(
     imposed = {
         each.follower: (
             ~inputs.commanded[i] if each.needed else inputs.imposed[i],
-            inputs.slopes[i],
+            inputs.slopes[i] * subject.input_gain[i],
         )
         for i, each in declared
         if each.follower
@@ -189,18 +179,14 @@ def _slope(
 
 
 def _step(
-    subject: Subject,
-    conditions: tuple[Condition, Condition],
-    node: Node,
-    fetched: Fetched,
-    draws: Any,
+    subject: Subject, condition: Condition, node: Node, fetched: Fetched, draws: Any
 ) -> list[Scalar]:
     """The state's change over the step, then the outputs at its start."""
     aircraft = subject.aircraft
     step = node.inputs.step
-    motion, filters = _start(subject, node)
-    now = _dynamics(subject, interpolated(node.damaged, *conditions), node, motion, filters)
-    seen = state_channels(now, motion, 0.0, fetched)
+    start = _start(subject, node)
+    motion, wind, filters = start
+    seen = state_channels(_dynamics(subject, condition, node.inputs, start), motion, 0.0, fetched)
     seen |= at_accelerometer(seen, subject.accelerometer)
 
     distance = motion.velocity.norm() * step
@@ -208,18 +194,30 @@ def _step(
     onward = advance_filters(
         _TURBULENCE, filters, draws, altitude, distance, aircraft.reference.span
     )
-    # A simulated flight holds its gusts through each step as it does its commands: both are late.
-    middle = 0.5 - clip(lax.stop_gradient(subject.command_delay) / step, 0.0, 0.5)
-    midway = interpolated(middle, filters, onward)
-    during = _dynamics(subject, interpolated(node.share, *conditions), node, motion, midway)
-    slope = _slope(during, node, fetched, motion, subject.command_delay)
-    starts = _packed(aircraft, motion, onward)
-    slopes = _packed(aircraft, slope, CALM)
-    changes = [
-        (start - old) + step * rate
-        for start, old, rate in zip(starts, node.state, slopes, strict=True)
+    midway = start._replace(filters=interpolated(node.inputs.gust_share, filters, onward))
+    during = _dynamics(subject, condition, node.inputs, midway)
+    slope = _slope(subject, during, node.inputs, fetched, motion)
+
+    turned = motion._replace(
+        attitude=add_scaled(motion.attitude, step, slope.attitude).normalised()
+    )
+    carried = turned.in_body_axes(wind) - motion.in_body_axes(wind)
+    rows = state_rows(aircraft)
+    attitude = zip(motion.attitude, node.state[rows["attitude"]], slope.attitude, strict=True)
+    gusts = zip(jax.tree.leaves(onward), jax.tree.leaves(filters), strict=True)
+    return [
+        -step * slope.position.z,
+        *(slope.velocity * step + carried),
+        *((unit - given) + step * rate for unit, given, rate in attitude),
+        *(slope.rates * step),
+        *(
+            (motion.components[name] - node.state[index]) + step * slope.components[name]
+            for name, index in component_rows(aircraft).items()
+        ),
+        *[jnp.zeros_like(step)] * 3,
+        *(new - old for new, old in gusts),
+        *(seen[name] for name in output_names(aircraft)),
     ]
-    return [*changes, *(seen[name] for name in output_names(aircraft))]
 
 
 class _Layout(NamedTuple):
@@ -229,8 +227,10 @@ class _Layout(NamedTuple):
     shapes: tuple[tuple[int, ...] | None, ...]  # None for a leaf that is fixed
     tables_vary: bool
 
-    def subject(self, numbers: jax.Array, fixed: list[jax.Array]) -> Subject:
-        leaves, rest, at = [], iter(fixed), 0
+    def subject(self, numbers: Any, fixed: list[Any]) -> Subject:
+        leaves = []
+        rest = iter(fixed)
+        at = 0
         for shape in self.shapes:
             size = 0 if shape is None else int(np.prod(shape))
             leaves.append(next(rest) if shape is None else numbers[at : at + size].reshape(shape))
@@ -240,8 +240,7 @@ class _Layout(NamedTuple):
 
 def _table(nodes: Node) -> np.ndarray:
     """A row a node, so that a tile goes to its device in one piece."""
-    columns: list[Any] = [nodes.state, *nodes.inputs, nodes.damaged, nodes.share]
-    return np.column_stack(columns).astype(np.float32)
+    return np.column_stack([nodes.state, *nodes.inputs]).astype(np.float32)
 
 
 def _as_node(aircraft: Aircraft, columns: jax.Array) -> Node:
@@ -249,10 +248,10 @@ def _as_node(aircraft: Aircraft, columns: jax.Array) -> Node:
     count = len(input_variables(aircraft))
     rest = iter(columns)
     state = list(itertools.islice(rest, state_rows(aircraft)["turbulence"].stop))
-    inputs: list[Any] = [next(rest), next(rest)]
-    given, slopes, *flags = (list(itertools.islice(rest, count)) for _ in range(4))
-    inputs += [given, slopes, *([x > 0 for x in each] for each in flags)]
-    return Node(state, Inputs(*inputs), *rest)
+    inputs: list[Any] = list(itertools.islice(rest, 3))
+    *given, commanded, imposed = (list(itertools.islice(rest, count)) for _ in range(5))
+    inputs += [*given, *([x > 0 for x in flags] for flags in (commanded, imposed))]
+    return Node(state, Inputs(*inputs))
 
 
 def _linearised_tile(
@@ -263,16 +262,16 @@ def _linearised_tile(
     nodes = _as_node(here.aircraft, tile)
     states = len(nodes.state)
 
-    def fetch_all(subject: Subject, conditions: Any) -> Fetched:
-        return jax.vmap(lambda node: _fetch(subject, conditions, node))(nodes)
+    def fetch_all(subject: Subject, condition: Condition) -> Fetched:
+        return jax.vmap(lambda node: _fetch(subject, condition, node))(nodes)
 
-    fetched = fetch_all(here, _conditions(here))
+    fetched = fetch_all(here, condition_of(here.aircraft, here.damage))
 
     def step_all(numbers: jax.Array, state: list[Scalar], draws: list[Scalar]) -> list[Scalar]:
         subject = layout.subject(numbers, fixed)
-        conditions = _conditions(subject)
-        cells = fetch_all(subject, conditions) if layout.tables_vary else fetched
-        return jax.vmap(lambda node, cell: _step(subject, conditions, node, cell, draws))(
+        condition = condition_of(subject.aircraft, subject.damage)
+        cells = fetch_all(subject, condition) if layout.tables_vary else fetched
+        return jax.vmap(lambda node, cell: _step(subject, condition, node, cell, draws))(
             nodes._replace(state=state), cells
         )
 
@@ -281,9 +280,8 @@ def _linearised_tile(
         point = (numbers, nodes.state, list(jnp.zeros_like(d_draws)))
         change = (d_numbers, [jnp.full(_TILE, each) for each in d_state], list(d_draws))
         value, slope = jax.jvp(step_all, point, change)
-        return jnp.stack(value), lax.dynamic_update_index_in_dim(
-            found[1], jnp.stack(slope), index, 0
-        )
+        slopes = lax.dynamic_update_index_in_dim(found[1], jnp.stack(slope), index, 0)
+        return jnp.stack(value), slopes
 
     empty = jnp.zeros((_BLOCK, states + len(output_names(here.aircraft)), _TILE))
     values, slopes = lax.fori_loop(0, count, along, (empty[0], empty))
@@ -303,24 +301,6 @@ def _linearised(layout: _Layout, tiles: jax.Array, *shared: Any) -> tuple[jax.Ar
     )(tiles, shared)
 
 
-@jax.jit(static_argnames="layout")
-def _flown(
-    layout: _Layout, numbers: jax.Array, fixed: Any, table: Any, restart: Any, state: Any
-) -> tuple[jax.Array, jax.Array]:
-    subject = layout.subject(numbers, fixed)
-    conditions = _conditions(subject)
-
-    def advance(state: jax.Array, inputs: Any) -> tuple[jax.Array, jax.Array]:
-        columns, afresh = inputs
-        state = jnp.where(afresh, columns[: len(state)], state)
-        node = _as_node(subject.aircraft, columns)._replace(state=list(state))
-        fetched = _fetch(subject, conditions, node)
-        result = jnp.stack(_step(subject, conditions, node, fetched, (0.0,) * GUST_DRAWS))
-        return state + result[: len(state)], result[len(state) :]
-
-    return lax.scan(advance, state, (table, restart))
-
-
 def runs(count: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
     """The nodes, `size` at a time, and their indices, with the last node repeated to fill up."""
     for start in range(0, count, size):
@@ -338,16 +318,14 @@ class Model:
         fixed = tables - set(freed)
         shapes = tuple(None if i in fixed else leaf.shape for i, leaf in enumerate(leaves))
         self._layout = _Layout(structure, shapes, fixed != tables)
-        self._fixed = [jnp.asarray(leaves[i], jnp.float32) for i in sorted(fixed)]
-        self._leaves = leaves
+        self._tables = [leaves[i] for i in sorted(fixed)]
+        self._fixed = jax.device_put([x.astype(np.float32) for x in self._tables])
         varying = [leaf.ravel()[: 0 if i in fixed else None] for i, leaf in enumerate(leaves)]
         self.numbers = np.concatenate(varying)
         self.offsets = np.cumsum([0, *map(len, varying)])  # of each leaf in `numbers`
 
     def subject(self, numbers: np.ndarray) -> Subject:
-        shapes = self._layout.shapes
-        fixed = [leaf for leaf, shape in zip(self._leaves, shapes, strict=True) if shape is None]
-        return self._layout.subject(numbers, fixed)  # type: ignore[arg-type]
+        return self._layout.subject(numbers, self._tables)
 
     def linearise(
         self, numbers: np.ndarray, nodes: Node, directions: np.ndarray
@@ -355,14 +333,14 @@ class Model:
         """A run of nodes at a time: each one's change of state and outputs, and their derivatives.
 
         A direction is a row over the state, the gust's random draws, and then the numbers. The
-        derivatives have a column for each, and a last one of zeros.
+        derivatives have a column for each.
         """
-        table, devices = _table(nodes), jax.device_count()
-        padded = np.pad(directions, ((0, _BLOCK - len(directions) % _BLOCK), (0, 0)))
+        table = _table(nodes)
+        padded = np.pad(directions, ((0, -len(directions) % _BLOCK), (0, 0)))
         blocks = padded.reshape(-1, _BLOCK, padded.shape[1]).astype(np.float32)
         counts = (len(directions) - _BLOCK * np.arange(len(blocks))).clip(0, _BLOCK)
         shared = (numbers.astype(np.float32), self._fixed)
-        for span, index in runs(len(table), devices * _TILE):
+        for span, index in runs(len(table), jax.device_count() * _TILE):
             tiles = np.ascontiguousarray(table[index].T)
             with jax.enable_x64(False):
                 results = [
@@ -371,15 +349,23 @@ class Model:
                 ]
             size = span.stop - span.start
             slopes = np.concatenate([on_host(block)[:size] for _, block in results], -1)
-            yield span, on_host(results[0][0])[:size], slopes
+            yield span, on_host(results[0][0])[:size], slopes[..., : len(directions)]
 
     def fly(self, numbers: np.ndarray, nodes: Node, restart: np.ndarray) -> np.ndarray:
-        """The outputs from the inputs alone. A node's state is used only where `restart` is set."""
-        table, outputs = _table(nodes), []
-        with jax.enable_x64(False):
-            state = jnp.asarray(nodes.state[0])
-            for _, index in runs(len(table), _TILE):
-                inputs = (table[index], restart[index], state)
-                state, flown = _flown(self._layout, numbers, self._fixed, *inputs)
-                outputs.append(np.asarray(flown, float))
-        return np.concatenate(outputs)[: len(restart)]
+        """The outputs from the inputs alone. A node's state is used only where `restart` is set.
+
+        The flights between restarts go side by side, through the program that is compiled already.
+        """
+        states = nodes.state.shape[1]
+        nowhere = np.zeros((1, states + GUST_DRAWS + len(numbers)))
+        going = np.flatnonzero(restart)
+        state = nodes.state[going]
+        outputs = np.empty((len(restart), len(output_names(self.subject(numbers).aircraft))))
+        ends = np.append(restart[1:], True)
+        while len(going):
+            here = Node(state, Inputs(*(each[going] for each in nodes.inputs)))
+            found = np.concatenate([x for _, x, _ in self.linearise(numbers, here, nowhere)])
+            outputs[going] = found[:, states:]
+            state = (state + found[:, :states])[~ends[going]]
+            going = going[~ends[going]] + 1
+        return outputs

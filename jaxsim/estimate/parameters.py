@@ -20,14 +20,18 @@ _DEFAULT_SPREAD = 3.0  # times a parameter's size: it only reins in what a log c
 _INERTIA = {"xx": (0,), "yy": (4,), "zz": (8,), "xy": (1, 3), "xz": (2, 6), "yz": (5, 7)}
 _SHORTER = {
     r"^aircraft\.": "",
+    r"^components\.corrections\.gains\.": "",
     r"^components\.": "",
     r"^aerodynamics\.gains\.": "",
     r"^aerodynamics\.airfoils\.": "sections.",
 }
 
 
+EFFECTS = ("bias", "scale", "delay")  # that a parameter may have on an output
+
+
 class Parameter(NamedTuple):
-    """One unknown: a number of the subject, or (with no leaf) the bias of an output."""
+    """One unknown: a number of the subject, or (with no leaf) an error of some outputs."""
 
     name: str
     start: float
@@ -36,8 +40,13 @@ class Parameter(NamedTuple):
     spread: float = math.inf  # of its normal prior about `start`
     leaf: int | None = None  # among the subject's leaves
     entries: tuple[int, ...] = ()  # in the flattened leaf, or among the outputs
-    sign: float = 1.0  # of the entries, against the parameter
+    effect: str = ""  # one of `EFFECTS`, on those outputs
+    # Each entry is gain × (the parameter − offset).
+    gain: float = 1.0
+    offset: float = 0.0
     given: float = 0.0  # its value in the subject
+    unit: str = ""
+    considered: bool = False  # it stays at `start`, but its `spread` widens the others' intervals
 
     @property
     def size(self) -> float:
@@ -69,10 +78,11 @@ def _leaf_name(subject: Subject, path: Any) -> str:
 
 def _entries(subject: Subject, name: str, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
     """A name for each number of a leaf."""
-    aircraft, (kind, _, field) = subject.aircraft, name.partition(".")
+    aircraft = subject.aircraft
+    kind, _, field = name.partition(".")
     if name == "inertia":
         return {f"inertia.{axes}": entries for axes, entries in _INERTIA.items()}
-    labels = {"input_bias": aircraft.surface_names}
+    labels = {}
     if kind == "damage" and (parts := part_labels(aircraft.part_names, field)):
         labels[name] = parts
 
@@ -86,39 +96,59 @@ def _entries(subject: Subject, name: str, shape: tuple[int, ...]) -> dict[str, t
     return {label(index): (flat,) for flat, index in enumerate(np.ndindex(shape))}
 
 
-def _bounds(subject: Subject, path: Any, entries: tuple[int, ...], value: float) -> Any:
+def _bounds(
+    subject: Subject, path: Any, entries: tuple[int, ...], value: float
+) -> tuple[float, float]:
     """As the fields declare them."""
     name = _leaf_name(subject, path)
     if name == "damage.jam_position":
         surface = subject.aircraft.surfaces[entries[0]]
         return float(surface.low), float(surface.high)
     is_product_of_inertia = len(entries) > 1
-    if is_product_of_inertia or name.startswith("effect_errors"):
+    if is_product_of_inertia:
         return -math.inf, math.inf
     return declaration(subject, path).bounds(value)
 
 
-def catalogue(subject: Subject, tables: bool = False) -> dict[str, Parameter]:
-    """Every number of the subject by name; the many in its tables only if asked for."""
+def catalogue(
+    subject: Subject, tables: bool = False, offsets: Mapping[str, float] | None = None
+) -> dict[str, Parameter]:
+    """Every number of the aircraft and its damage by name; those in tables only if asked for.
+
+    `offsets` holds what the geometry gives of each derivative that is only corrected.
+    """
     found = {}
     hidden = set() if tables else table_leaves(subject)
     for leaf, (path, array) in enumerate(jax.tree.leaves_with_path(subject)):
-        name, values = _leaf_name(subject, path), np.asarray(array, float)
-        if leaf in hidden:
+        if leaf in hidden or path[0].name not in ("aircraft", "damage"):
             continue
-        for label, entries in _entries(subject, name, values.shape).items():
-            sign = -1.0 if len(entries) > 1 else 1.0  # the tensor holds a product's negative
-            value = sign * float(values.flat[entries[0]]) + 0.0
-            low, high = _bounds(subject, path, entries, value)
-            found[label] = Parameter(label, value, low, high, math.inf, leaf, entries, sign, value)
+        values = np.asarray(array, float)
+        for name, entries in _entries(subject, _leaf_name(subject, path), values.shape).items():
+            gain = -1.0 if len(entries) > 1 else 1.0  # the tensor holds a product's negative
+            offset = (offsets or {}).get(name, 0.0)
+            value = gain * float(values.flat[entries[0]]) + offset
+            found[name] = Parameter(
+                name,
+                value,
+                *_bounds(subject, path, entries, value),
+                leaf=leaf,
+                entries=entries,
+                gain=gain,
+                offset=offset,
+                given=value,
+                unit=declaration(subject, path).unit,
+            )
     return found
 
 
-def choose(subject: Subject, free: Any) -> list[Parameter]:
+def choose(
+    subject: Subject, free: Any, offsets: Mapping[str, float] | None = None
+) -> list[Parameter]:
     """The parameters that `free` names: a list of patterns, or patterns with their `Freedom`."""
     if not isinstance(free, Mapping):
         free = dict.fromkeys([free] if isinstance(free, str) else free)
-    known, chosen = catalogue(subject, any(".blocks." in str(key) for key in free)), {}
+    known = catalogue(subject, any(".blocks." in str(key) for key in free), offsets)
+    chosen = {}
     for pattern, details in free.items():
         # `*` is also the product in a term's name, so a name as it stands comes first.
         names = [pattern] if pattern in known else fnmatch.filter(known, str(pattern))
@@ -142,10 +172,12 @@ def with_priors(parameters: list[Parameter]) -> list[Parameter]:
 
 
 def _checked(parameter: Parameter, start_is_given: bool) -> Parameter:
-    _, start, low, high, spread, *_ = parameter
+    start = parameter.start
+    low = parameter.low
+    high = parameter.high
     if low >= high:
         raise InputError(f"low ({low:g}) must be below high ({high:g})")
-    if spread <= 0:
+    if parameter.spread <= 0:
         raise InputError("spread is the standard deviation of its prior: give more than 0")
     if start_is_given and not low <= start <= high:
         raise InputError(f"start must lie from {low:g} to {high:g}, not at {start:g}")

@@ -1,21 +1,25 @@
-"""Logs laid end to end on the nodes at which the model is stepped."""
+"""Checked logs, laid on the nodes at which the model is stepped."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from jaxsim.airframe.aircraft import Aircraft
-from jaxsim.airframe.instruments import EULER, RATES, SPECIFIC_FORCE
-from jaxsim.checks import InputError, located
-from jaxsim.logs.log import Log
-from jaxsim.model.assembly import input_variables, powerplants
+from jaxsim.airframe.instruments import EULER, GROUND_VELOCITY, RATES, SPECIFIC_FORCE, WRAPPING
+from jaxsim.checks import InputError
+from jaxsim.logs.kinematics.air import temperature_offset
+from jaxsim.logs.kinematics.flaws import AIR_DATA
+from jaxsim.logs.series import Log, Series, wrapped
+from jaxsim.model.assembly import decay_rates, input_variables, powerplants
 
-MOST_NODES = 31_000  # ten minutes at 50 Hz
-MOTION = ("altitude_m", "airspeed_m_s", "alpha_rad", "beta_rad", *EULER, *RATES, *SPECIFIC_FORCE)
+MOTION = ("altitude_m", *AIR_DATA, *EULER, *RATES, *SPECIFIC_FORCE, *GROUND_VELOCITY)
 
-_LONGEST_STEP = 0.05  # s
-_LONGEST_GAP = 0.25  # s: the inputs in a longer one are unknown, so the state starts afresh
+_MOST_SUBSTEPS = 20
+_LONGEST_SILENCE = 2.0  # s: after it a throttle is unknown
 
 
 class Inputs(NamedTuple):
@@ -23,45 +27,84 @@ class Inputs(NamedTuple):
 
     step: np.ndarray  # (nodes,) s
     temperature_offset: np.ndarray  # (nodes,) K above the standard day's
+    gust_share: np.ndarray  # (nodes,) how far into the step its gust is taken
     values: np.ndarray  # (nodes, inputs) each in its unit; 0 where not given
     slopes: np.ndarray  # (nodes, inputs) per s
+    bends: np.ndarray  # (nodes, inputs) per s²: how a slope changes if the input comes earlier
     commanded: np.ndarray  # (nodes, inputs) whether the value is a command
     imposed: np.ndarray  # (nodes, inputs) whether it is its follower's reading instead
 
 
-class Record(NamedTuple):
-    time: np.ndarray  # (nodes,) s, on each log's own clock
-    first: np.ndarray  # (nodes,) whether the state starts afresh here
+class Piece(NamedTuple):
+    """An unbroken part of a log. Arrays are over its nodes."""
+
+    step: float  # s
+    path: Mapping[str, np.ndarray]  # the reconstructed flight, with `time_s`
     measured: np.ndarray  # (nodes, outputs), NaN where there is no reading
-    inputs: Inputs
+    commanded: np.ndarray
+    imposed: np.ndarray
+    curves: Sequence[Any]  # each input and its integral over time, or None
 
     @property
-    def last(self) -> np.ndarray:
-        """Whether a stretch ends at each node."""
-        return np.roll(self.first, -1)
+    def size(self) -> int:
+        return len(self.measured)
 
-    @property
-    def pieces(self) -> list[slice]:
-        """The unbroken stretches."""
-        edges = [*np.flatnonzero(self.first), len(self.time)]
-        return list(map(slice, edges[:-1], edges[1:]))
+    def cut(self, nodes: slice) -> "Piece":
+        return self._replace(
+            path={name: x[nodes] for name, x in self.path.items()},
+            measured=self.measured[nodes],
+            commanded=self.commanded[nodes],
+            imposed=self.imposed[nodes],
+        )
+
+    def inputs(self, delays: np.ndarray) -> Inputs:
+        """Each is the straight line that has its mean and its change over the step."""
+        time = self.path["time_s"]
+        edges = np.append(time, time[-1] + self.step)
+        values = np.zeros(self.commanded.shape)
+        slopes = np.zeros_like(values)
+        bends = np.zeros_like(values)
+        for index, (curves, delay) in enumerate(zip(self.curves, delays, strict=True)):
+            if curves is not None:
+                change, area = (np.diff(curve(edges - delay)) for curve in curves)
+                slopes[:, index] = change / self.step
+                bends[:, index] = np.diff(curves[0](edges - delay, 1)) / self.step
+                values[:, index] = area / np.diff(edges) - 0.5 * change
+        # A simulated flight holds its gusts through each step as it does its commands.
+        late = delays[self.commanded[0]].max(initial=0) / self.step
+        return Inputs(
+            np.full(len(time), self.step),
+            temperature_offset(self.path["altitude_m"], self.path["density_kg_m3"]),
+            np.full(len(time), 0.5 - min(late, 0.5)),
+            values,
+            slopes,
+            bends,
+            self.commanded,
+            self.imposed,
+        )
+
+
+class Record:
+    """Pieces, end to end."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self.pieces = list(pieces)
+        self.time = np.concatenate([x.path["time_s"] for x in pieces])  # s, on each log's clock
+        self.measured = np.concatenate([x.measured for x in pieces])
+        self.first = np.concatenate([np.arange(x.size) == 0 for x in pieces])
+        self.last = np.roll(self.first, -1)
+
+    def inputs(self, delays: np.ndarray | None = None) -> Inputs:
+        delays = np.zeros(len(self.pieces[0].curves)) if delays is None else delays
+        parts = (piece.inputs(delays) for piece in self.pieces)
+        return Inputs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def output_names(aircraft: Aircraft) -> tuple[str, ...]:
     return (*MOTION, *(f"{name}_rad" for name in aircraft.surface_names))
 
 
-def wrapped(angles: np.ndarray) -> np.ndarray:
-    return (angles + np.pi) % (2 * np.pi) - np.pi
-
-
-def filled(time: np.ndarray, known_time: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A channel at other times, bridging its missing readings."""
-    known = np.isfinite(values)
-    return np.interp(time, known_time[known], values[known])
-
-
-def _require_channels(aircraft: Aircraft, log: Log) -> None:
+def require_inputs(aircraft: Aircraft, log: Log) -> None:
     for surface in aircraft.surfaces:
         name = surface.name
         if surface.mixer and f"{name}_rad" not in log and f"{name}_cmd_rad" not in log:
@@ -69,67 +112,95 @@ def _require_channels(aircraft: Aircraft, log: Log) -> None:
                 f"has neither the angle nor the command of {name}: add a column {name}_rad or "
                 f"{name}_cmd_rad, or name it in a mapping"
             )
-    if not any(name in log for name in (*RATES, *EULER)):
-        raise InputError("has neither body rates nor attitude: add p_rad_s, q_rad_s and r_rad_s")
 
 
-def _nodes(time: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The nodes' times, which of them start afresh, and the node of each sample."""
-    gaps = np.diff(time)
-    if np.median(gaps) > _LONGEST_GAP * 1.001:
-        raise InputError(
-            f"its samples are {np.median(gaps):g} s apart, and the limit is {_LONGEST_GAP} s: "
-            "check the unit of time, or record faster"
-        )
-    broken = gaps > max(_LONGEST_GAP, 2.5 * np.median(gaps))
-    parts = np.where(broken, 1, np.ceil(gaps / longest - 1e-6).clip(1)).astype(int)
-    samples = np.append(0, parts.cumsum())
-    first = np.zeros(samples[-1] + 1, bool)
-    first[samples[np.append(True, broken)]] = True
-    return np.interp(np.arange(len(first)), samples, time), first, samples
+def _curves(series: Series, time: np.ndarray) -> tuple[Any, Any]:
+    """Smooth, without overshoot at a step, and level beyond the readings."""
+    first, last = np.searchsorted(series.time, [time[0] - 2, time[-1] + 2])
+    times, values = series.where(slice(max(first - 1, 0), last + 1))
+    ends = (min(times[0], time[0]) - 2, max(times[-1], time[-1]) + 2)
+    times = np.concatenate([ends[:1], times, ends[1:]])
+    curve = scipy.interpolate.Akima1DInterpolator(times, np.pad(values, 1, "edge"), method="makima")
+    return curve, curve.antiderivative()
 
 
-def _record_of(aircraft: Aircraft, log: Log) -> Record:
-    _require_channels(aircraft, log)
-    lags = [float(s.lag) for s in aircraft.surfaces if f"{s.name}_cmd_rad" in log or s.schedule]
-    time, first, samples = _nodes(log["time_s"], min([_LONGEST_STEP, *(0.6 * x for x in lags)]))
+def _on_nodes(name: str, series: Series, stretch: Mapping[str, np.ndarray], parts: int) -> Any:
+    """Each reading goes to the nearest node, moved along the reconstructed flight to its time."""
+    clock = stretch["time_s"]
+    step = (clock[-1] - clock[0]) / (len(clock) - 1)
+    count = (len(clock) - 1) * parts + 1
+    series = series.between(clock[0] - 0.499 * step / parts, clock[-1] + 0.499 * step / parts)
+    time, values = series.unwrapped() if name in WRAPPING else series
+    # Readings faster than the clock share its nodes, and not those in between.
+    coarse = parts if series.interval < 0.9 * step else 1
+    index = np.round((time - clock[0]) * parts / (step * coarse)).astype(int) * coarse
+    trend = np.interp(time, clock, np.gradient(stretch[name], step))
+    values = values - trend * (time - clock[0] - index * step / parts)
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(index, values, count) / np.bincount(index, minlength=count)
+    return wrapped(means) if name in WRAPPING else means
+
+
+def _piece(aircraft: Aircraft, log: Log, stretch: Mapping[str, np.ndarray]) -> Piece:
+    clock = stretch["time_s"]
+    step = (clock[-1] - clock[0]) / (len(clock) - 1)
+    fastest = max((float(rate) for _, rate in decay_rates(aircraft)), default=1.0)
+    parts = min(math.ceil(step * fastest / 1.1), _MOST_SUBSTEPS)
+    time = np.linspace(clock[0], clock[-1], (len(clock) - 1) * parts + 1)
 
     declared = input_variables(aircraft)
     shared = {plant.throttle: "throttle" for plant in powerplants(aircraft)}
-    commands = [x.name if x.name in log else shared.get(x.name, x.name) for x in declared]
-    commanded = np.array([name in log for name in commands], bool)
-    given = [
-        next((name for name in (command, each.follower) if name in log), None)
-        for command, each in zip(commands, declared, strict=True)
-    ]
-    imposed = np.array([name is not None for name in given], bool) & ~commanded
-    inputs = np.zeros((len(time), len(declared)))
-    for column, name in enumerate(given):
-        if name is not None:
-            inputs[:, column] = filled(time, log["time_s"], log[name])
-    last = np.append(first[1:], True)
-    step = np.where(last, 0.01, np.diff(time, append=0))
-    slopes = np.diff(inputs, axis=0, append=0) / step[:, None] * ~last[:, None]
+    commanded = np.zeros((len(time), len(declared)), bool)
+    imposed = np.zeros_like(commanded)
+    given = []
+    for index, each in enumerate(declared):
+        names = (each.name, shared.get(each.name, ""), each.follower)
+        given.append(name := next((name for name in names if name in log), None))
+        if name is None:
+            continue
+        (imposed if name == each.follower else commanded)[:, index] = True
+        if each.needed and len((series := log.series[name]).time) > 1:
+            reach = max(_LONGEST_SILENCE, 2 * series.interval)
+            since, until = np.searchsorted(series.time, [time - reach, time + reach])
+            commanded[:, index] &= until > since
 
     measured = np.full((len(time), len(output_names(aircraft))), np.nan)
     for column, name in enumerate(output_names(aircraft)):
         if name in log and name not in given:
-            measured[samples, column] = log[name]
-    flags = (np.broadcast_to(each, inputs.shape) for each in (commanded, imposed))
-    return Record(time, first, measured, Inputs(step, 0 * time, inputs, slopes, *flags))
+            measured[:, column] = _on_nodes(name, log.series[name], stretch, parts)
+    path = {name: np.interp(time, clock, values) for name, values in stretch.items()}
+    curves = [name and _curves(log.series[name], time) for name in given]
+    return Piece(step / parts, path, measured, commanded, imposed, curves)
 
 
-def make_record(aircraft: Aircraft, logs: Sequence[Log]) -> Record:
-    records = []
-    for log in logs:
-        with located(log.name):
-            records.append(_record_of(aircraft, log))
-    if (nodes := sum(len(record.time) for record in records)) > MOST_NODES:
-        raise InputError(
-            f"{logs[0].name}: this takes {nodes} steps, and the limit is {MOST_NODES} (ten "
-            "minutes at 50 Hz): use the part that matters (--start and --end, or Log.between)"
-        )
-    *columns, parts = zip(*records, strict=True)
-    inputs = Inputs(*map(np.concatenate, zip(*parts, strict=True)))
-    time, first, measured = map(np.concatenate, columns)
-    return Record(time, first, measured, inputs)
+def pieces_of(
+    aircraft: Aircraft, readings: Log, stretches: Sequence[Mapping[str, np.ndarray]]
+) -> list[Piece]:
+    """From those two fields of a log's check."""
+    return [_piece(aircraft, readings, stretch) for stretch in stretches]
+
+
+def _cut(piece: Piece, most: int) -> list[Piece]:
+    edges = np.linspace(0, piece.size, math.ceil(piece.size / most) + 1).round().astype(int)
+    return [piece.cut(slice(*ends)) for ends in itertools.pairwise(edges)]
+
+
+def records_of(pieces: Sequence[Piece], most: int) -> list[Record]:
+    """In order, with at most `most` nodes in each."""
+    groups: list[list[Piece]] = []
+    for part in (part for piece in pieces for part in _cut(piece, most)):
+        if not groups or part.size + sum(each.size for each in groups[-1]) > most:
+            groups.append([])
+        groups[-1].append(part)
+    return [Record(group) for group in groups]
+
+
+def liveliest_first(pieces: Sequence[Piece], most: int) -> list[Record]:
+    """The same, but the first record has the parts in which the aircraft moves most."""
+    if sum(piece.size for piece in pieces) <= most:
+        return [Record(pieces)]
+    parts = [part for piece in pieces for part in _cut(piece, most // 4)]
+    motion = np.array([[part.path[name].std() for name in RATES] for part in parts])
+    # Each axis in turn takes its best, so that none is left without a manoeuvre.
+    ranks = np.argsort(-motion, 0).ravel()
+    return records_of([parts[index] for index in dict.fromkeys(ranks.tolist())], most)

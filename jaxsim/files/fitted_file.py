@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import ruamel.yaml
 
+from jaxsim.airframe.fitted import Estimate, Fitted
 from jaxsim.checks import InputError, in_lower_case, located
 from jaxsim.files.aircraft_format import AircraftFile
 from jaxsim.files.reading import read_data
+from jaxsim.model.corrections import COEFFICIENTS
 
 _DEGREES = 180 / math.pi
 # By a field of the loaded aircraft: its key in the file, and the file's units in one of its own.
@@ -52,6 +55,10 @@ def _set(data: Any, name: str, value: float, area: float) -> None:
         data["inertia"][rest] = value
     elif kind in (data.get("coefficients") or {}):
         _set_term(data, kind, rest, value)
+    elif kind in COEFFICIENTS and data.get("coefficients") is None:
+        data.setdefault("corrections", {}).setdefault(kind, {})[rest] = value
+    elif kind == "engines" and field == "thrust_scale":
+        data["engines"][part][field] = value
     elif kind == "surfaces" and field in _SURFACE_KEYS:
         key, scale = _SURFACE_KEYS[field]
         data["surfaces"][part][key] = value * scale
@@ -64,7 +71,7 @@ def _set(data: Any, name: str, value: float, area: float) -> None:
     else:
         raise InputError(
             f"{name} has no place of its own in the aircraft file: leave out --out, or free only "
-            "coefficients, mass, inertia, a surface's lag or rate_limit, and the "
+            "coefficients, mass, inertia, thrust_scale, a surface's lag or rate_limit, and the "
             f"{', '.join(_SECTION_KEYS)} or cd0 of an entry under `sections`"
         )
 
@@ -72,7 +79,8 @@ def _set(data: Any, name: str, value: float, area: float) -> None:
 def with_values(path: Path, values: Mapping[str, float], area: float) -> dict[str, Any]:
     """The content of a valid aircraft file, with the named parameters set.
 
-    `area` is the aircraft's reference area in m².
+    `area` is the aircraft's reference area in m². A derivative of an aircraft from geometry is
+    given as its correction.
     """
     data = in_lower_case(read_data(path))
     data["inertia"] = in_lower_case(data["inertia"])
@@ -80,7 +88,9 @@ def with_values(path: Path, values: Mapping[str, float], area: float) -> dict[st
     for key, copy in (
         ("sections", in_lower_case),
         ("surfaces", in_lower_case),
+        ("engines", in_lower_case),
         ("coefficients", dict),
+        ("corrections", dict),
     ):
         if data.get(key):
             data[key] = {name: copy(entry) for name, entry in data[key].items()}
@@ -89,6 +99,24 @@ def with_values(path: Path, values: Mapping[str, float], area: float) -> dict[st
             _set(data, name, float(f"{value:.7g}"), area)
         AircraftFile.parse(data)
     return data
+
+
+def fitted_entry(fitted: Fitted) -> dict[str, Any]:
+    """The file's `fitted`."""
+
+    def pairs(estimates: Mapping[str, Estimate]) -> dict[str, list[float]]:
+        return {
+            name: [float(f"{x:.7g}"), float(f"{std:.4g}")] for name, (x, std) in estimates.items()
+        }
+
+    std = np.sqrt(np.diag(fitted.covariance))
+    correlation = (fitted.covariance / std / std[:, None]).round(5).clip(-1, 1) + 0.0
+    return {
+        "parameters": pairs(fitted.parameters),
+        "calibration": pairs(fitted.calibration),
+        "noise": {name: float(f"{x:.4g}") for name, x in fitted.noise.items()},
+        "correlation": [row[: index + 1].tolist() for index, row in enumerate(correlation)],
+    }
 
 
 def write_aircraft(

@@ -3,13 +3,16 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from jaxsim.checks import InputError
 from jaxsim.estimate.fitting import Fit
 from jaxsim.pictures.histories import histories
 
 
 def fit_figure(result: Fit, title: str) -> Figure:
-    after, before = result.prediction, result.prediction_before
-    assert after is not None and before is not None
+    after = result.prediction
+    before = result.prediction_before
+    if after is None or before is None:
+        raise InputError(f"nothing was scored, so there is no picture: {'; '.join(result.notes)}")
     figure = Figure(figsize=(12, 9), layout="constrained")
     figure.suptitle(title, parse_math=False)
     models = {"fitted aircraft": after.predicted, "aircraft as given": before.predicted}

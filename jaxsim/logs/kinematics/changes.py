@@ -23,7 +23,7 @@ from jaxsim.logs.series import Log, wrapped
 _LEAST = {"gyro": 0.01, "accelerometer": 0.5, "attitude": 0.04, "vanes": 0.015, "airspeed": 2.0}
 _WANDER = 5.0  # times that, for a drift that a changing wind or a compass could give as well
 _SIGNIFICANT = 6.0  # standard deviations, of the best of many onsets
-_MARGIN = 1.0  # s of readings before and after
+_MARGINS = {"step": 1.0, "drift": 4.0}  # s of readings before and after
 _MOST_CHANGES = 4
 _PROBES = 16
 _ONSETS = 15  # tried at once
@@ -34,10 +34,13 @@ def _shape(flaw: Flaw, time: np.ndarray) -> np.ndarray:
     return (since >= 0) * (since if flaw.kind == "drift" else 1.0)
 
 
-def without_changes(log: Log, changes: Sequence[Flaw]) -> Log:
+def without_changes(log: Log, changes: Sequence[Flaw], margin: float = -1.0) -> Log:
+    """And without the readings within `margin` s of a gyro's step, whose time is never exact."""
     series = dict(log.series)
     for change in changes:
         if own := series.get(change.channel):
+            if change.sensor == "gyro" and change.kind == "step":
+                own = own.where(np.abs(own.time - (change.start_s or 0.0)) > margin)
             series[change.channel] = own.with_values(
                 own.values - change.size * _shape(change, own.time)
             )
@@ -66,6 +69,16 @@ class _Search(NamedTuple):
         names = [each.name for each in self.unknowns]
         return equations, weights_of(equations, self.solution), names, prior
 
+    def _kinds(self, channel: str) -> tuple[str, ...]:
+        """A drift shows only against sensors that see the same thing by other means."""
+        needs = {
+            "accelerometer": ("north_m_s", "alpha_rad"),
+            "airspeed": ("north_m_s",),
+            "vanes": ("north_m_s",),
+        }
+        seen = all(name in self.readings.series for name in needs.get(SENSOR_OF[channel], ()))
+        return ("step", "drift") if seen else ("step",)
+
     def likeliest(self) -> list[Flaw]:
         """For each channel and kind, a rough onset: where the misfit that follows adds up most."""
         equations, weights, names, prior = self._problem()
@@ -80,9 +93,9 @@ class _Search(NamedTuple):
                 continue
             time = self._time(name)
             first, last = time[weights[:, row] > 0][[0, -1]]
-            inside = (time > first + _MARGIN) & (time < last - _MARGIN)
             sums = left[:, row] * weights[:, row, None]
-            for kind in ("step", "drift"):
+            for kind in self._kinds(name):
+                inside = (time > first + _MARGINS[kind]) & (time < last - _MARGINS[kind])
                 sums = np.cumsum(sums[::-1], 0)[::-1]
                 score = inside * sums[:, 0] ** 2 / ((sums[:, 1:] ** 2).mean(1) + 1e-30)
                 if score.max() > (0.5 * _SIGNIFICANT) ** 2:
@@ -131,7 +144,13 @@ class _Search(NamedTuple):
         least = max(_LEAST[change.sensor], 4 * noise)
         if change.kind == "drift" and change.channel not in self.readings.integrals:
             least *= _WANDER
-        return significance > _SIGNIFICANT and abs(reached) > least
+        # One that is best started with the log is something else, that was there all along.
+        since = (change.start_s or 0.0) - self.solution.path.time[0]
+        return (
+            since > 0.5 * _MARGINS[change.kind]
+            and significance > _SIGNIFICANT
+            and abs(reached) > least
+        )
 
     def at_its_jump(self, change: Flaw) -> Flaw | None:
         """A sharp gust moves a vane too, but not all the way from one reading to the next."""
@@ -169,12 +188,16 @@ def with_changes_found(
         if (change := next(filter(None, kept), None)) is None:
             break
         # The noise levels had swollen to take it in. Once they are back, it shows more sharply.
-        solution = reconstructed(solution._replace(trust={}), less(change), unknowns, earlier)
-        search = _Search(solution, readings, unknowns, earlier)
-        if change.sensor == "gyro" or change.kind == "drift":
-            change = search.refined(change, 0.5)[1]
-        else:
-            change = search.sized([change])[0][1]
+        for _ in range(_MOST_CHANGES):
+            solution = reconstructed(solution._replace(trust={}), less(change), unknowns, earlier)
+            search = _Search(solution._replace(trust={}), readings, unknowns, earlier)
+            onset = change.start_s or 0.0
+            if change.sensor == "gyro" or change.kind == "drift":
+                change = search.refined(change, 2.0)[1]
+            else:
+                change = search.sized([change])[0][1]
+            if abs((change.start_s or 0.0) - onset) < 0.2:
+                break
         readings = less(change)
         solution = reconstructed(solution, readings, unknowns, earlier)
         found.append(change)

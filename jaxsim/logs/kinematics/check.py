@@ -36,6 +36,7 @@ __all__ = ["Estimate", "Flaw", "LogCheck", "check_log", "check_logs"]
 
 _STEPS = (0.02, 0.05)  # s, the range of the path's clock
 _LONGEST_GAP = 0.25  # s: the inputs in a longer one are unknown
+_STEP_MARGIN = 0.35  # s
 _FEWEST_NODES = 8
 _BLOCK = 4000  # nodes solved at once, which bounds the memory
 _OVERLAP = 200  # nodes
@@ -196,7 +197,9 @@ def _blocks(count: int) -> list[tuple[slice, slice]]:
 
 def _corrected(flight: _Flight, values: Mapping[str, float]) -> Log:
     series = {}
-    for name, (time, read) in without_changes(flight.log, flight.changes).series.items():
+    for name, (time, read) in without_changes(
+        flight.log, flight.changes, _STEP_MARGIN
+    ).series.items():
         if name in SENSOR_OF:
             delay, scale, bias = calibration_of(values, name)
             datum = flight.datum * (name == "altitude_m")

@@ -14,7 +14,7 @@ import numpy as np
 from jaxsim.logs.kinematics.calibration import Evidence, Unknown, posterior
 from jaxsim.logs.kinematics.chain import Chain
 from jaxsim.logs.kinematics.equations import Equation, Readings, equations_of
-from jaxsim.logs.kinematics.flaws import SENSORS, TYPICAL_NOISE
+from jaxsim.logs.kinematics.flaws import AIR_DATA, SENSORS, TYPICAL_NOISE
 from jaxsim.logs.kinematics.path import STATES, WIND, Path
 from jaxsim.logs.kinematics.screening import roughness
 
@@ -24,6 +24,7 @@ _PART = 3.0  # s: errors further apart than this are taken as independent
 _SETTLED = 4.0  # χ²
 _REACH = 1.0  # of a flawed sensor's standard deviation, in one pass
 _WIND_NOISE = (0.3, 0.005)  # m/s per √s: the level to start from, and the least
+_SLOW_WIND = 0.05  # m/s per √s
 _LEAST_NOISE = 0.5  # of a typical sensor's: readings that are smoother were filtered, and err too
 _NOISE_PULLS = {"scale": 0.4, "delay": 2.0}  # for each degree of freedom; the second in 1/s
 _OUTLYING = 4.0  # standard deviations: beyond them a reading counts for less
@@ -139,6 +140,8 @@ def _discounted(
     slower = angles * np.array(
         [{"scale.airspeed_m_s": 1, "bias.airspeed_m_s": 1 / speed}.get(x, 0) for x in names]
     )
+    # The accelerometer feels a gust at once, and so seems early beside vanes that are smoothed.
+    pulls[0, [name == "delay.accelerometer" for name in names]] += angles * _NOISE_PULLS["delay"]
     whole = information + np.outer(slower, slower)
     whole += np.diag((pulls**2).sum(0) + 1e-9 * np.diag(information) + 1e-9)
     return np.linalg.solve(whole, information).T
@@ -171,7 +174,7 @@ class _NoiseFit:
     """Scales each variance by seen over expected, faster while it keeps its way."""
 
     def __init__(self, least: Mapping[str, float]) -> None:
-        self.least = least
+        self.least = dict(least)
         self._pace = dict.fromkeys(least, 1.0)
         self._previous = dict.fromkeys(least, 0.0)
         self.shortfall: dict[str, float] = {}  # the true level over that in use, where at its least
@@ -260,6 +263,9 @@ def reconstructed(
     ranges = noise_range(readings, start.path.step)
     solution = start._replace(noise={k: x[0] for k, x in ranges.items()} | start.noise)
     fit_noise = _NoiseFit({name: least for name, (_, least) in ranges.items()})
+    if not readings.series.keys() & AIR_DATA:  # then nothing measures how much the wind changes
+        solution.noise["wind"] = _SLOW_WIND
+        del fit_noise.least["wind"]
     if start.evidence is None:
         # A path straight from the readings jumps about with their noise. And while the noise is
         # taken for less than it is, a wrong calibration could explain some of it away.
