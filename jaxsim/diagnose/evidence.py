@@ -9,7 +9,7 @@ import numpy as np
 from jaxsim.diagnose.hypotheses import Faults, as_modelled, log_prior, replaced, spreads_of, toggled
 from jaxsim.diagnose.noise import Noise, fitted_noise
 from jaxsim.diagnose.problem import Problem
-from jaxsim.diagnose.signatures import at_size, effect_variance
+from jaxsim.diagnose.signatures import POWERS, at_size, effect_variance, slope_factors
 from jaxsim.diagnose.sizes import Sizes
 from jaxsim.diagnose.terms import AXES, DAMPING
 from jaxsim.diagnose.windows import Timing
@@ -23,7 +23,8 @@ class Solution(NamedTuple):
     faults: Faults  # at their likeliest sizes
     log_evidence: float  # with the faults' prior
     sizes: Sizes
-    errors: np.ndarray  # (channels, regressors + faults × terms): the model's, then each fault's
+    # (channels, unknowns): the model's; then for each fault, its terms' and its strength's.
+    errors: np.ndarray
 
     @property
     def suspects(self) -> frozenset[int]:
@@ -66,7 +67,7 @@ class Likelihood:
         return self.noise.whitened(self.problem.healthy.regressors[..., : self._count] * share)
 
     def _columns(self, faults: Faults) -> np.ndarray:
-        """For each fault, its terms and then its signature's three parts, from its onset on."""
+        """For each fault, its terms and then its signature's powers, from its onset on."""
         blocks = [self._healthy[..., :0]]
         for fault in faults:
             share = self.problem.windows.share(fault.timing)[:, None]
@@ -112,27 +113,32 @@ class Likelihood:
         """
         channels, healthy = self._prior.shape
         count = self._count
-        unknowns = healthy + count * len(faults)
-        rows = 1 + healthy + (count + 3) * len(faults)
+        unknowns = healthy + (count + 1) * len(faults)
+        rows = 1 + healthy + (count + len(POWERS)) * len(faults)
         design = np.zeros((channels, rows, unknowns + len(faults) + 1))
         design[:, 0, -1] = 1
         design[:, 1 + np.arange(healthy), np.arange(healthy)] = 1
         priors = [self._prior]
         each_term = np.arange(count)
-        for index, (suspect, _, size, spread, _) in enumerate(faults):
-            shares = self.problem.signatures[suspect].shares
-            first = 1 + healthy + (count + 3) * index
-            terms = slice(first, first + count)
-            signature = slice(first + count, first + count + 3)
-            design[:, first + each_term, each_term] = at_size(shares, size)
-            design[:, first + each_term, healthy + count * index + each_term] = 1
-            slope = (shares[1] + 2 * size * shares[2]) * errors[:, :count]
+        for index, fault in enumerate(faults):
+            suspect = self.problem.suspects[fault.suspect]
+            signature = self.problem.signatures[fault.suspect]
+            size = fault.size
+            first = 1 + healthy + (count + len(POWERS)) * index
+            terms = first + each_term
+            powers = first + count + POWERS
+            own = healthy + (count + 1) * index
+            design[:, terms, each_term] = at_size(signature.shares, size)
+            design[:, terms, own + each_term] = 1
+            design[:, powers, own + count] = size**POWERS
+            slope = np.tensordot(slope_factors(size), signature.shares, 1) * errors[:, :count]
             design[:, terms, unknowns + index] = slope
             design[:, terms, -1] = size * slope
-            design[:, signature, unknowns + index] = (0, 1, 2 * size)
-            design[:, signature, -1] = (-1, 0, size * size)
-            own = (self.problem.suspects[suspect], self.problem.signatures[suspect])
-            priors.append(np.sqrt(effect_variance(self.problem.terms, *own, size, spread)))
+            design[:, powers, unknowns + index] = slope_factors(size)
+            design[:, powers, -1] = size * slope_factors(size) - size**POWERS
+            variance = effect_variance(self.problem.terms, suspect, signature, size, fault.spread)
+            strength = fault.spread.axis * suspect.modelled * (np.arange(channels) < AXES)
+            priors += [np.sqrt(variance), strength[:, None]]
         prior = np.hstack(priors)
         design[..., :unknowns] *= prior[:, None]
         return design, prior
@@ -251,12 +257,11 @@ def effect(problem: Problem, explanation: Solution, index: int, bare: bool = Fal
     fault = explanation.faults[index]
     signature = problem.signatures[fault.suspect]
     count = len(problem.terms.usual)
-    first = problem.healthy.regressors.shape[-1] + count * index
-    change = explanation.errors[:, first : first + count] * (not bare)
-    change = change + at_size(signature.shares, fault.size) * explanation.errors[:, :count]
-    return at_size(signature.residual, fault.size) + np.matvec(
-        problem.healthy.regressors[..., :count], change
-    )
+    first = problem.healthy.regressors.shape[-1] + (count + 1) * index
+    own = explanation.errors[:, first : first + count + 1] * (not bare)
+    change = own[:, :-1] + at_size(signature.shares, fault.size) * explanation.errors[:, :count]
+    terms = problem.healthy.regressors[..., :count]
+    return (1 + own[:, -1:]) * at_size(signature.residual, fault.size) + np.matvec(terms, change)
 
 
 def leftover(problem: Problem, explanation: Solution) -> np.ndarray:

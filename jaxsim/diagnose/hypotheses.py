@@ -11,9 +11,13 @@ from jaxsim.diagnose.signatures import Spread
 from jaxsim.diagnose.suspects import Runaway
 from jaxsim.diagnose.windows import FROM_THE_START, Timing
 
-# Rough all over; rough in the terms that it acts on (NASA's damage data are within a factor of two
-# of ours); and as modelled. The evidence chooses.
-SPREADS = (Spread(0.4, 0.1), Spread(0.4, 0.025), Spread(0.03, 0.005))
+# NASA's damage data are within a factor of two of ours. The evidence chooses among these.
+SPREADS = (
+    Spread(axis=0.2, own=0.35, side=0.1),  # rough all over
+    Spread(axis=0.2, own=0.35, side=0.025),  # rough in the terms that it acts on
+    Spread(axis=0.25, own=0.05, side=0.005),  # right on each axis but for its strength
+    Spread(axis=0.0, own=0.03, side=0.005),  # as modelled
+)
 
 _COMPONENT_ODDS = 0.01  # that a given component fails in a flight that is brought for diagnosis
 _ONSET = 0.5  # s: onsets that are nearer than this are one and the same guess
@@ -61,8 +65,10 @@ def unwitnessed(problem: Problem, fault: Hypothesis) -> bool:
 
 def spreads_of(problem: Problem, fault: Hypothesis) -> tuple[Spread, ...]:
     """A signature cannot be exact if it leaves out a piece, or be shown so without a witness."""
-    rough = unwitnessed(problem, fault) or problem.suspects[fault.suspect].carriers
-    return SPREADS[:-1] if rough else SPREADS
+    suspect = problem.suspects[fault.suspect]
+    if unwitnessed(problem, fault) or suspect.carriers:
+        return SPREADS[:2]
+    return SPREADS if suspect.modelled else (*SPREADS[:2], SPREADS[-1])
 
 
 def as_modelled(problem: Problem, faults: Faults) -> Faults:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxsim.diagnose.evidence import Likelihood, Remainder, Solution, effect
 from jaxsim.diagnose.hypotheses import Hypothesis
 from jaxsim.diagnose.problem import Problem
-from jaxsim.diagnose.signatures import at_size
+from jaxsim.diagnose.signatures import at_size, slope_factors
 from jaxsim.diagnose.suspects import Jam, SectionLoss
 from jaxsim.diagnose.windows import Timing, Windows
 
@@ -46,10 +46,10 @@ def make_screen(problem: Problem) -> Screen:
         if isinstance(suspect, Jam):  # it stops moving, and it may stand somewhere else
             angle = float(np.median(problem.windows.samples[f"{suspect.part}_rad"]))
             rows.append((at_size(parts, angle), index, 0, 1, angle, 0))
-            slope = parts[1] + 2 * angle * parts[2]
+            slope = np.tensordot(slope_factors(angle), parts, 1)
             rows.append((slope, index, suspect.low - angle, suspect.high - angle, angle, 1))
         else:
-            slope = parts[1] + parts[2] * (suspect.low + suspect.high) / 2
+            slope = parts[1] if suspect.low else at_size(parts, suspect.high / 2) * 2 / suspect.high
             rows.append((slope, index, suspect.low, suspect.high, 0, 1))
     columns, *others = zip(*rows, strict=True)
     return Screen(np.stack(columns, -1), *map(np.array, others))

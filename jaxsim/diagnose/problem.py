@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     def exact_at(self, faults: Sequence[tuple[int, float]]) -> "Problem":
         """With these suspects' signatures made exact at these sizes, each on top of those before.
 
-        A parabola is only near the truth, and faults do not quite add: a lost tip lightens the
+        A cubic is only near the truth, and faults do not quite add: a lost tip lightens the
         wing that a second fault then rolls.
         """
         signatures = list(self.signatures)
@@ -40,10 +40,10 @@ class Problem(NamedTuple):
             after = self.terms.predicted(present)
             once = sum(other == index for other, _ in faults) == 1
             if once and abs(size) > suspect.least and not isinstance(suspect, Jam):
-                parabola = signatures[index].residual.copy()
+                cubic = signatures[index].residual.copy()
                 exact = (after - before)[:, : self.terms.count]
-                parabola[1] += (exact - at_size(parabola, size)) / size
-                signatures[index] = signatures[index]._replace(residual=parabola)
+                cubic[1] += (exact - at_size(cubic, size)) / size
+                signatures[index] = signatures[index]._replace(residual=cubic)
             before = after
         return self._replace(signatures=tuple(signatures))
 

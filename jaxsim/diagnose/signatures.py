@@ -1,4 +1,4 @@
-"""What each fault would leave in the residual, as a parabola in its size."""
+"""What each fault would leave in the residual, as a cubic in its size."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,27 +8,34 @@ import numpy as np
 from jaxsim.diagnose.suspects import Jam, Suspect, ThrustLoss
 from jaxsim.diagnose.terms import AXES, CONTROL_TERMS, USUAL_ANGLE, Terms
 
+POWERS = np.arange(4)
 _PIECE = 0.5  # of the section under it: the most that a surface takes with it
 
 
 class Spread(NamedTuple):
     """How far a fault's effect on each term may be from its signature: standard deviations."""
 
+    axis: float  # as a share of its whole effect on that axis, alike for all the terms there
     own: float  # as a share of that term's part in the signature
     side: float  # as a share of the whole signature, so that it touches every term a little
 
 
 class Signature(NamedTuple):
-    """The first three arrays start with the factors of 1, the size and the size squared."""
+    """The first three arrays start with the factors of the size's powers, 0 to 3."""
 
-    residual: np.ndarray  # (3, channels, windows)
-    terms: np.ndarray  # (3, channels, terms): the change of each term's coefficient
-    shares: np.ndarray  # (3, channels, terms): the same, as a share of a control's coefficient
+    residual: np.ndarray  # (4, channels, windows)
+    terms: np.ndarray  # (4, channels, terms): the change of each term's coefficient
+    shares: np.ndarray  # (4, channels, terms): the same, as a share of a control's coefficient
     beside: np.ndarray  # (channels, terms): what it may change too, though the model says not
 
 
 def at_size(polynomial: np.ndarray, size: float) -> np.ndarray:
-    return polynomial[0] + size * (polynomial[1] + size * polynomial[2])
+    return np.tensordot(size**POWERS, polynomial, 1)
+
+
+def slope_factors(size: float) -> np.ndarray:
+    """They turn a polynomial into its slope at this size."""
+    return POWERS * size ** np.maximum(POWERS - 1, 0)
 
 
 def effect_variance(
@@ -46,10 +53,10 @@ def effect_variance(
 
 
 def _sizes(terms: Terms, suspect: Suspect) -> np.ndarray:
-    """The three through which the parabola is laid."""
+    """Those through which the curve is laid: three where it must also reach beyond them."""
     if isinstance(suspect, Jam):  # tables bend, and most jams are near the angles flown
         return terms.samples[f"{suspect.part}_rad"][terms.count] + USUAL_ANGLE * np.r_[-2, 0, 2]
-    return np.array([-0.3, 0, 0.3] if suspect.low else [0, 0.5, 1]) * suspect.high
+    return np.array([-0.3, 0, 0.3] if suspect.low else [0, 0.25, 0.65, 1]) * suspect.high
 
 
 def _shares(terms: Terms, changes: np.ndarray) -> np.ndarray:
@@ -70,7 +77,8 @@ def _signature(terms: Terms, suspect: Suspect) -> Signature:
         terms.predicted([(suspect, size)]) if size or isinstance(suspect, Jam) else terms.intact
         for size in sizes
     ]
-    factors = np.linalg.inv(np.vander(sizes, increasing=True))
+    factors = np.zeros((len(POWERS), len(sizes)))
+    factors[: len(sizes)] = np.linalg.inv(np.vander(sizes, increasing=True))
     polynomial = np.tensordot(factors, predicted - terms.intact, 1)
     changes = terms.coefficients_of(polynomial)
     residual = polynomial[..., : terms.count]

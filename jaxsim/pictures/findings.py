@@ -16,6 +16,7 @@ from jaxsim.pictures.canvas import Picture
 from jaxsim.summary import for_people
 
 _SHADES = colormaps["YlOrRd"]
+_EDGE_ON = 0.3  # the cosine of a piece's tilt, below which a view leaves it out
 _MOST_PANELS = 6
 _ACCELERATIONS = ("ax_m_s2", "ay_m_s2", "az_m_s2", "p_dot_rad_s2", "q_dot_rad_s2", "r_dot_rad_s2")
 _ABOVE = np.array([[0, 1, 0], [1, 0, 0]])  # from body axes to the page's right and up
@@ -39,14 +40,14 @@ def _view(
     pieces: Sequence[Any],
     found: Diagnosis,
 ) -> None:
-    """From above, the wings and tail; from the side, the fins. Both have the engines."""
+    """Each fault is numbered where it lies."""
     places: dict[str, np.ndarray] = {}
     doubtful = {name.split(".")[0] for group in found.ambiguous for name in group}
     middle = view @ [(outline.nose + outline.tail) / 2, 0, 0]
     sizes = np.abs(view @ [outline.nose - outline.tail, 2 * outline.radius, 2 * outline.radius])
     axes.add_patch(Ellipse(middle, *sizes, color="0.85", zorder=0))
     for piece in pieces:
-        if (abs(piece.normal[1]) > abs(piece.normal[2])) != (view is _BESIDE):
+        if abs(np.linalg.det([*view, piece.normal])) < _EDGE_ON:
             continue
         section = aircraft.sections.names[piece.sections[0][0]]
         lost = found.section_loss[section].estimate if section in found.section_loss else 0.0
@@ -143,6 +144,6 @@ def diagnosis_figure(
     above.set(xlabel="right, m", ylabel="forward, m")
     beside.set(xlabel="forward, m", ylabel="up, m")
     shades = colors.ListedColormap([_shade(lost) for lost in np.linspace(0, 1, 101)])
-    label = "share lost of a section, of a surface's effect or of thrust (hatched: ambiguous)"
+    label = "share of area, effect or thrust lost (hatched: ambiguous)"
     right.colorbar(cm.ScalarMappable(cmap=shades), ax=beside, location="bottom", label=label)
     return figure
