@@ -13,6 +13,7 @@ from jaxsim.diagnose.suspects import Jam, SectionLoss
 from jaxsim.diagnose.windows import Timing, Windows
 
 _SHORTEST_RAMP = 3  # windows: anything quicker is a step
+_ONSETS = 120
 _BATCH = 2_000_000  # numbers whitened at a time
 
 
@@ -154,23 +155,18 @@ class OnsetFit:
             gains.append(score**2 / self._left.information(columns) / 2)
         return Profile(timings, np.concatenate(gains))
 
-    def steps_around(self, onset: float, reach: float, count: int = 21) -> Profile:
-        onsets = np.unique(
-            np.clip(onset + np.linspace(-reach, reach, count), *self._windows.onsets)
-        )
-        return self.profile([Timing(float(each)) for each in onsets])
-
     def step(self, near: Timing) -> Timing:
-        onsets, scores, information = _step_scores(
-            self._likelihood, self._left, self._effect[..., None]
+        """The running sums rank the onsets only roughly, so the best of them are tried in full."""
+        columns = self._effect[..., None]
+        onsets, scores, information = _step_scores(self._likelihood, self._left, columns)
+        ranked = onsets[np.argsort(-(scores / np.sqrt(information))[:, 0])]
+        nearest = onsets[np.argsort(np.abs(onsets - near.onset))]
+        tried = np.union1d(ranked[:_ONSETS], nearest[: _ONSETS // 4])
+        rough = self.profile([Timing(float(each)) for each in tried]).best.onset
+        finer = np.clip(
+            rough + self._windows.spacing * np.linspace(-1, 1, 21), *self._windows.onsets
         )
-        peak = onsets[(scores / np.sqrt(information)).argmax()]
-        spacing = self._windows.spacing
-        starts = {float(peak), max(near.onset, onsets[0])}
-        found = max(
-            (self.steps_around(x, 5 * spacing, 11) for x in starts), key=lambda x: x.gains.max()
-        )
-        return self.steps_around(found.best.onset, spacing).best
+        return self.profile([Timing(float(each)) for each in finer]).best
 
     def ramps_around(self, timing: Timing, reach: float, count: int = 5) -> Profile:
         """With the start and the end each moved by up to `reach` s."""

@@ -185,7 +185,13 @@ def advance(state: State, screen: Screen) -> State:
         for before, found in ((state, additions), (hopeful, _additions(hopeful, screen)))
         if found and _likeliest(found).log_evidence > before.best.log_evidence
     ]
-    tries = [x for x in tries if _members(x.best) != _members(state.best)]
+    # The same faults, with only their noise fitted once more, are no progress.
+    worthwhile = state.best.log_evidence + _LEAST_GAIN
+    tries = [
+        x
+        for x in tries
+        if _members(x.best) != _members(state.best) or x.best.log_evidence > worthwhile
+    ]
     grown = max([state, *tries], key=lambda each: each.best.log_evidence)
     # Each of these has its own noise, under which it looks better than under another's.
     others = [each.best for each in (state, *tries) if each is not grown]
