@@ -57,6 +57,8 @@ TWIN = {
 FAMILIES = {
     "tables": ("f16", "default", 350.0),
     "derivatives on wheels, published damage": (TWIN, "published", 120.0),
+    "a lattice": ("vtail_twin", "default", 40.0),
+    "derivatives with a lattice's damage": ("tourer", "default", 120.0),
     "lifting surfaces on wheels": ("trainer", "default", 100.0),
 }
 

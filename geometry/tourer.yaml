@@ -17,7 +17,7 @@ coefficients:
 variables:
   aileron: {aileron_right: 0.5, aileron_left: -0.5}
 
-# Beside coefficients, wings only say what can be lost and what share of the load it carries.
+# Beside coefficients, wings only say what can be lost, and what that does.
 wings:
   wing: {span: 10.2, area: 17, taper: 0.55, strips: 3, mass: 120, cd0: 0.009}
   tail: {kind: stab, span: 4, area: 4, position: [-4.6, 0, 0], lift_slope: 2.2, mass: 16}
