@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -116,20 +117,33 @@ class Task(eqx.Module):
         course = Course(task.aircraft, task.environment(case), case.segments, task.dt)
         given = task.cockpit.controls(episode.proposed, action)
         state = task._flown(course, episode, given)
+
+        # A gradient redoes this too. The case goes around it, so that a scan sees it is constant.
+        @partial(jax.checkpoint, prevent_cse=False)
+        def judged(state: State) -> tuple[Any, Outcome]:
+            after, outcome = task._judged(course, episode._replace(state=state), action, given)
+            return after[1:], outcome
+
+        changed, outcome = judged(state)
+        return Episode(case, *changed), outcome
+
+    def _judged(
+        self, course: Course, episode: Episode, action: Any, given: Controls
+    ) -> tuple[Episode, Outcome]:
+        """Score the state that an action led to, and observe it."""
+        state = episode.state
         truth = once(state_channels(course.dynamics(state), state.motion, state.time))
         (action, given), _ = finite_part((tuple(clip(x, -1.0, 1.0) for x in action), given))
-        truth |= _scores(case.target.errors(truth), action, episode.action)
+        truth |= _scores(episode.case.target.errors(truth), action, episode.action)
 
         lost = (episode.lost > 0) | ~state.flying | (state.out_of_range > 0)
         lost |= jnp.abs(truth["altitude_error_m"]) > MOST_ALTITUDE_ERROR
         lost |= jnp.abs(truth["roll_rad"]) > MOST_BANK
-        lost, cost = once((lost, jnp.where(lost, task.lost_cost, task.cost(truth))))
-        episode = episode._replace(
-            state=state, steps=episode.steps + 1, action=action, lost=lost.astype(float)
-        )
-        episode, observation = task._observed(course, episode, truth, given)
-        over = (episode.steps >= task.steps) & ~lost
-        reward = (task.lost_cost - cost) / task.lost_cost
+        lost, cost = once((lost, jnp.where(lost, self.lost_cost, self.cost(truth))))
+        episode = episode._replace(steps=episode.steps + 1, action=action, lost=lost.astype(float))
+        episode, observation = self._observed(course, episode, truth, given)
+        over = (episode.steps >= self.steps) & ~lost
+        reward = (self.lost_cost - cost) / self.lost_cost
         return episode, Outcome(observation, reward, lost, over, cost, truth)
 
     def environment(self, case: Case) -> Environment:
@@ -161,15 +175,19 @@ class Task(eqx.Module):
         first = episode.steps.astype(jnp.int32) * self.substeps
         cuts = course.timeline.steps
 
+        def wanted(place: Place) -> Scalar:
+            return (episode.lost == 0) & (place.step < first + self.substeps)
+
+        # A gradient redoes both: what a branch keeps for it is slow to compile.
+        @partial(jax.checkpoint, prevent_cse=False)
+        def fly(state: State, place: Place) -> tuple[State, Place]:
+            dynamics = course.dynamics(state, place.segment)
+            rk4 = INTEGRATORS["rk4"]
+            return course.interval(rk4, dynamics, state, controls, place, wanted(place))
+
+        @partial(jax.checkpoint, prevent_cse=False)
         def interval(carry: tuple[State, Place], _: None) -> tuple[tuple[State, Place], None]:
-            state, place = carry
-            wanted = (episode.lost == 0) & (place.step < first + self.substeps)
-
-            def fly() -> tuple[State, Place]:
-                dynamics = course.dynamics(state, place.segment)
-                return course.interval(INTEGRATORS["rk4"], dynamics, state, controls, place, wanted)
-
-            return if_anyone(wanted, fly, carry), None
+            return if_anyone(wanted(carry[1]), lambda: fly(*carry), carry), None
 
         place = Place(first, (cuts < first).sum(dtype=jnp.int32), jnp.zeros(()))
         return lax.scan(interval, (episode.state, place), length=self.substeps + len(cuts))[0][0]

@@ -94,16 +94,10 @@ _gradient_clipped.defvjp(lambda action: (action, None), _clip)
 
 
 def _window(task: Task, network: Network, length: int, flyer: Flyer) -> tuple[Flyer, Scalar]:
-    @jax.checkpoint
-    def flown(episode: Episode, action: jax.Array) -> Any:
-        episode, outcome = task.step(episode, action)
-        return episode[1:], outcome.observation, outcome.cost
-
     def act(flyer: Flyer, _: None) -> tuple[Flyer, Scalar]:
         action, memory = network(flyer.observation, flyer.memory)
-        changed, observation, cost = flown(flyer.episode, _gradient_clipped(action))
-        # The case goes around the checkpoint, so that the scan sees that it is constant.
-        return Flyer(Episode(flyer.episode.case, *changed), observation, memory), cost
+        episode, outcome = task.step(flyer.episode, _gradient_clipped(action))
+        return Flyer(episode, outcome.observation, memory), outcome.cost
 
     flyer, costs = lax.scan(act, flyer, length=length)
     return flyer, costs.sum()

@@ -6,9 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxsim.backend.branching import if_needed
 from jaxsim.backend.fusion import once
-from jaxsim.math.rotations import Quaternion
 from jaxsim.math.scalars import Scalar, clip, polyline
 from jaxsim.math.vectors import Vec3
 from jaxsim.model.motion import Motion
@@ -166,12 +164,15 @@ def turbulent_motion(
         -vertical * math.pi / (4 * span) * filters.q,
         horizontal * math.pi / (3 * span) * filters.r,
     )
+    # Their vertical turns from the body's to the world's, by the shortest way.
     level = 1 - _high_share(altitude)
+    down = motion.attitude.body_to_world().z * level + Vec3(0.0, 0.0, 1 - level)
+    down = once(down * (1 / down.norm()))
+    axis = Vec3(-down.y, down.x, 0.0)
+    closing = 1 / jnp.maximum(1 + down.z, 1e-6)
 
-    def from_level_axes() -> tuple[Vec3, Vec3]:
-        roll, pitch, _ = motion.attitude.euler()
-        tilt = Quaternion.from_euler(level * roll, level * pitch, 0.0)
-        to_body = once(tilt).body_to_world().transposed()
-        return to_body @ velocity, to_body @ rotation
+    def turned(vector: Vec3) -> Vec3:
+        across = axis.cross(vector)
+        return vector + across + axis.cross(across) * closing
 
-    return if_needed(level > 0, from_level_axes, (velocity, rotation))
+    return turned(velocity), turned(rotation)

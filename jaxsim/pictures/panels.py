@@ -18,7 +18,8 @@ def _surfaces(channels: Collection[str]) -> list[str]:
     """The control surfaces whose angles are among these channels."""
     taken = {name for names in _AIRFRAME.values() for name in names}
     angles = [name for name in channels if name.endswith("_rad") and name not in taken]
-    return [name.removesuffix("_rad") for name in angles if not name.endswith("_cmd_rad")]
+    others = ("_cmd_rad", "_lagged_alpha_rad")
+    return [name.removesuffix("_rad") for name in angles if not name.endswith(others)]
 
 
 def panels_of(channels: Collection[str]) -> dict[str, list[str]]:
