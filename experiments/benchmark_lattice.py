@@ -116,7 +116,8 @@ def _flights(content, elevator, count=1024, steps=1000):
 
 def flights():
     header("Sections", "flow", "lattice, ns a step", "strips", "ratio", "compile, s", "strips'")
-    for strips, flow in ((4, "attached"), (4, "stalled"), (18, "attached"), (48, "attached")):
+    cases = [(1, "attached"), (4, "attached"), (4, "stalled"), (18, "attached"), (48, "attached")]
+    for strips, flow in cases:
         content = with_strips(CONVENTIONAL, strips)
         elevator = -0.34 if flow == "stalled" else -0.03
         ours, theirs = (_flights(each, elevator) for each in (content, as_strips(content)))

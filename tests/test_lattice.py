@@ -237,7 +237,7 @@ def test_working_in_groups_changes_no_value_or_gradient(count, spread):
         return {"sine": scale * jax.numpy.sin(x)}
 
     def grouped(x):
-        return jax.vmap(lambda each: in_groups(work, each, 2.0))(x)["sine"]
+        return jax.vmap(lambda each: in_groups(work, each, 2.0, numbers=2500))(x)["sine"]
 
     x = 1 + spread * np.arange(count)
     assert grouped(x) == approx(2 * np.sin(x))

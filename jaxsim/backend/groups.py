@@ -10,21 +10,23 @@ from jax.custom_derivatives import SymbolicZero
 
 Tree = TypeVar("Tree")
 
-_GROUP = 8  # members whose arrays stay in a core's cache together
+_CACHED = 20_000  # numbers in one array of a group, so that a dozen such stay in a core's cache
 
 
-def _grouped(function: Callable[..., Any], size: int, batched: list[bool], *leaves: Any) -> Any:
+def _grouped(
+    function: Callable[..., Any], count: int, size: int, batched: list[bool], *leaves: Any
+) -> Any:
     axes = [0 if each else None for each in batched]
-    if size <= _GROUP:
+    if size <= count:
         return jax.vmap(function, axes)(*leaves)
 
     def group(start: Any) -> Any:
         own = zip(leaves, batched, strict=True)
-        parts = [lax.dynamic_slice_in_dim(x, start, _GROUP) if each else x for x, each in own]
+        parts = [lax.dynamic_slice_in_dim(x, start, count) if each else x for x, each in own]
         return jax.vmap(function, axes)(*parts)
 
     def fill(index: Any, found: Any) -> Any:
-        start = index * _GROUP  # the last group is moved back to fit
+        start = index * count  # the last group is moved back to fit
         return jax.tree.map(
             lambda all, own: lax.dynamic_update_slice_in_dim(all, own, start, 0),
             found,
@@ -35,12 +37,12 @@ def _grouped(function: Callable[..., Any], size: int, batched: list[bool], *leav
     alike = jnp.array([(x == x[0]).all() for x in varying]).all()
     shapes = jax.eval_shape(group, 0)
     empty = jax.tree.map(lambda x: jnp.zeros((size, *x.shape[1:]), x.dtype), shapes)
-    found = lax.fori_loop(0, jnp.where(alike, 1, -(-size // _GROUP)), fill, empty)
+    found = lax.fori_loop(0, jnp.where(alike, 1, -(-size // count)), fill, empty)
     return jax.tree.map(lambda x: jnp.where(alike, x[0], x), found)
 
 
-def in_groups(function: Callable[..., Tree], *arguments: Any) -> Tree:
-    """`function(*arguments)`, where it closes over no traced value.
+def in_groups(function: Callable[..., Tree], *arguments: Any, numbers: int) -> Tree:
+    """`function(*arguments)`, which closes over no traced value and works on arrays of `numbers`.
 
     Under `vmap` on a CPU, it takes a few members at a time, and only one if all are alike, as
     they are before their first event. Its derivative takes them all at once.
@@ -57,7 +59,7 @@ def in_groups(function: Callable[..., Tree], *arguments: Any) -> Tree:
 
     @grouped.def_vmap
     def _(size: int, batched: list[bool], *leaves: Any) -> tuple[Any, Any]:
-        found = _grouped(plain, size, batched, *leaves)
+        found = _grouped(plain, max(1, _CACHED // numbers), size, batched, *leaves)
         return found, jax.tree.map(lambda _: True, found)
 
     def derivative(values: Any, changes: Any) -> Any:

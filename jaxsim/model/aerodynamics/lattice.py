@@ -49,6 +49,10 @@ class Lattice(eqx.Module):
         return [self.wings[name] for name in self.names]
 
     @property
+    def matrix_size(self) -> int:
+        return sum(2 * len(wing.sides) * wing.lattice_strips for wing in self.ordered) ** 2
+
+    @property
     def own(self) -> slice:
         return slice(self.first, self.first + self.unit_slope.shape[-1])
 

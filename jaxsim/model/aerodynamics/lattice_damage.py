@@ -57,7 +57,8 @@ class LatticeDamage(eqx.Module):
 
     def losses(self, aircraft: Aircraft, loss: jax.Array) -> LostLoads:
         intact = self.intact
-        found = in_groups(LatticeDamage.figures, self, aircraft.sections, aircraft.reference, loss)
+        given = (self, aircraft.sections, aircraft.reference, loss)
+        found = in_groups(LatticeDamage.figures, *given, numbers=self.lattice.matrix_size)
         whole = ~loss[self.lattice.own].any()
 
         def difference(now: jax.Array, before: jax.Array) -> jax.Array:

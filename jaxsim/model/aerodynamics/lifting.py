@@ -149,7 +149,8 @@ class LiftingSurfaces(Aerodynamics):
         other_drag = ((1 - section_loss) * aircraft.sections.cd0)[count:].sum()
         solved = None
         if self.lattice is not None:
-            solved = in_groups(_solved, self, aircraft.sections, aircraft.reference, section_loss)
+            given = (self, aircraft.sections, aircraft.reference, section_loss)
+            solved = in_groups(_solved, *given, numbers=self.lattice.matrix_size)
         other_drag *= aircraft.reference.area
         return _Damaged(section_loss[:count], other_drag, published, solved)
 
