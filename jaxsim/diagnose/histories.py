@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import scipy
 
 from jaxsim.airframe.instruments import EULER, RATES
 from jaxsim.diagnose.evidence import leftover
@@ -42,24 +41,25 @@ def histories(state: State, checks: Sequence[LogCheck]) -> tuple[Histories, Hist
     return {"time_s": time, **measured}, {"time_s": time, **fitted}
 
 
+def _command_delay(state: State) -> float:
+    """Each channel has its own estimate. Those that show it best count most."""
+    healthy = state.likelihood.problem.healthy
+    places = [place for name, place in healthy.flaws.items() if name.startswith("delay.")]
+    weights = (state.likelihood.noise.whitened(healthy.regressors[..., places]) ** 2).sum(1)
+    return float((weights * state.best.errors[:, places]).sum() / (weights.sum() + 1e-300))
+
+
 def instruments(state: State, check: LogCheck) -> Instruments:
     problem = state.likelihood.problem
-    windows = problem.windows
     errors = state.best.errors[:, : problem.healthy.regressors.shape[-1]]
-    healthy = np.matvec(problem.healthy.regressors, errors) / problem.terms.units[:, None]
+    offsets = np.matvec(problem.healthy.regressors, errors).mean(1)[AXES:].tolist()
     calibration = {name: float(each.value) for name, each in check.calibration.items()}
     bias = {name[5:]: x for name, x in calibration.items() if name.startswith("bias.")}
-    bias |= {name: float(healthy[n].mean()) for n, name in enumerate(windows.channels) if n >= AXES}
-    gusts = np.hstack([scipy.signal.detrend([x[name] for name in WINDS]) for x in check.stretches])
-
-    # Each channel has its own estimate of the delay. Those that show it best count most.
-    late = [place for name, place in problem.healthy.flaws.items() if name.startswith("delay.")]
-    weights = (state.likelihood.noise.whitened(problem.healthy.regressors[..., late]) ** 2).sum(1)
-    command_delay = float((weights * errors[:, late]).sum() / (weights.sum() + 1e-300))
+    winds = np.hstack([[x[name] - x[name].mean() for name in WINDS] for x in check.stretches])
     return Instruments(
         noise=dict(check.noise),
-        bias=bias,
+        bias=bias | dict(zip(problem.windows.channels[AXES:], offsets, strict=True)),
         accelerometer_position_m=tuple(calibration.get(f"accelerometer.{x}", 0.0) for x in "xyz"),
-        command_delay_s=command_delay,
-        turbulence_m_s=float(gusts.std()),
+        command_delay_s=_command_delay(state),
+        turbulence_m_s=float(winds.std()),
     )

@@ -108,5 +108,5 @@ def allowed(problem: Problem, faults: Faults, new: Hypothesis) -> bool:
         return False
     has_failed = any(other.actuator and other.part == suspect.part for other in others)
     if isinstance(suspect, Runaway):  # or every steady moment would pass for one
-        return has_failed
+        return has_failed and new.timing.ramp > 0
     return not (has_failed and suspect.actuator)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsim.diagnose.suspects import Jam, Suspect, ThrustLoss
+from jaxsim.diagnose.suspects import Jam, Runaway, Suspect, ThrustLoss
 from jaxsim.diagnose.terms import AXES, CONTROL_TERMS, USUAL_ANGLE, Terms
 
 POWERS = np.arange(4)
@@ -48,6 +48,8 @@ def effect_variance(
         variance += (spread.side * terms.whole(change) / terms.usual) ** 2
     if not suspect.scales:  # or its effect on its own terms would be its very size
         variance += (spread.own * change) ** 2
+    else:  # where a surface stands, it acts with its real power, which the model only nears
+        variance[:, 0] += (spread.own * change[:, 0]) ** 2 * isinstance(suspect, Jam | Runaway)
     variance[AXES:] = 0
     return variance
 

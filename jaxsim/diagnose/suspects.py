@@ -337,7 +337,7 @@ def suspects(aircraft: Aircraft, samples: Sample, logged: Collection[str]) -> li
     speed = float(np.median(samples["airspeed_m_s"]))
     found += [
         *_surface_suspects(aircraft, samples, logged),
-        ReadingOffset("airspeed_m_s", "pitot", 0, -speed / 2, speed / 2, least=0.05 * speed),
+        ReadingOffset("airspeed_m_s", "pitot", 0, -speed / 2, speed / 2, least=0.15 * speed),
         ReadingOffset("alpha_rad", "vanes", 0, -0.2, 0.2, least=0.01),
         ReadingOffset("beta_rad", "vanes", 0, -0.2, 0.2, least=0.01),
     ]
