@@ -98,6 +98,9 @@ class Likelihood:
         # The pull is linear in the columns' factors, as their products with the residual are.
         others = self._prior.shape[1] - self._count
         slopes = [np.pad(self._damping_pull(1.0), ((0, 0), (1, others)))]
+        judged = self.problem.windows.judged
+        if not judged.all():
+            slopes[0][:, -self._count :] = self._damping_pull(judged)
         for fault in faults:
             own = self._damping_pull(self.problem.windows.share(fault.timing))
             slopes += [own, (self.problem.signatures[fault.suspect].terms * own).sum(-1).T]
@@ -233,7 +236,7 @@ class Likelihood:
             before = explanation
             leverage = (likelihood.remainder(before).directions ** 2).sum(-1)
             left = leftover(likelihood.problem, before)
-            noise = fitted_noise(left, leverage, likelihood.noise.weights)
+            noise = fitted_noise(likelihood.noise, left, leverage)
             sizes = [
                 (fault.suspect, fault.size)
                 for fault in sorted(before.faults, key=lambda x: x.timing)

@@ -101,7 +101,7 @@ def allowed(problem: Problem, faults: Faults, new: Hypothesis) -> bool:
     suspect = problem.suspects[new.suspect]
     others = [problem.suspects[fault.suspect] for fault in faults]
     alongside = [x for x, fault in zip(others, faults, strict=True) if fault.timing == new.timing]
-    if suspect in alongside or (unwitnessed(problem, new) and not suspect.may_predate):
+    if suspect in alongside or (new.timing == FROM_THE_START and not suspect.may_predate):
         return False
     # A surface that goes with the section under it is no second fault.
     if any(x.name in suspect.carriers or suspect.name in x.carriers for x in alongside):

@@ -21,11 +21,18 @@ _THRUST = np.array([[0.3], [0.5], [1.0]])  # as shares: its level, its bend, its
 _TIMING = 0.05  # s, of the commands
 _ACCELEROMETER_BIAS = 0.3  # m/s²
 _ACCELEROMETER_PLACE = 0.25  # of the span
-_BETWEEN_FLIGHTS = 0.15  # of the terms' errors: loading, trim and weather differ from day to day
+# From the reference flight to this one.
+_OTHER_DAY = 0.15  # of the terms' errors
+_OTHER_LOADING = 0.07  # of the forces over the mass: fuel, payload, the airspeed's scale
+_OTHER_THRUST = 0.1  # the battery, the weather
+_OTHER_BIAS = 0.1  # m/s², after each flight's own check
 
 
 class ModelError(NamedTuple):
-    """Regressors whose factors hold throughout a log. The terms come first."""
+    """Regressors whose factors hold throughout a log. The terms come first.
+
+    With a reference flight they also come last, for the judged flight alone.
+    """
 
     regressors: np.ndarray  # (channels, windows, regressors)
     # (channels, regressors) prior variances: per unit of model error squared, and besides.
@@ -126,13 +133,27 @@ def model_error_of(
     scaled = np.hstack([scaled, each_channel * ([1] * len(curvature) + [0] * len(flaws))])
     stds = np.array([0] * len(curvature) + [std for _, std in flaws.values()])
     fixed = np.hstack([fixed, each_channel * stds**2])
-    if windows.judged.all():
-        return ModelError(regressors, scaled, fixed, places)
-    differing = [*range(len(terms.usual)), places["bias"]]
-    since = regressors[..., differing] * windows.judged[:, None] * _BETWEEN_FLIGHTS
+    found = ModelError(regressors, scaled, fixed, places)
+    return found if windows.judged.all() else _with_another_day(found, terms, windows, vanes)
+
+
+def _with_another_day(
+    error: ModelError, terms: Terms, windows: Windows, vanes: np.ndarray
+) -> ModelError:
+    """With regressors for what differs harmlessly between the reference and the judged flight."""
+    count = len(terms.usual)
+    own = terms.coefficients
+    fixed = _OTHER_DAY**2 * error.fixed_variance[:, :count]
+    fixed[:, 0] += ((_UNMEASURED_FLOW * ~vanes * own[:, FLOW_ANGLE_TERMS]) ** 2).sum(1)
+    fixed[:, terms.engines[0]] += (_OTHER_THRUST * own[:, terms.engines[0]]) ** 2
+    loads = terms.intact[:, : terms.count] * (np.arange(len(own)) < 3)[:, None]
+    others = [_OTHER_LOADING * loads, _OTHER_BIAS * error.regressors[..., error.flaws["bias"]]]
+    regressors = np.dstack([*others, error.regressors[..., :count]]) * windows.judged[:, None]
+    scaled = _OTHER_DAY**2 * error.scaled_variance[:, :count]
+    ones = np.ones((len(own), len(others)))
     return ModelError(
-        np.concatenate([regressors, since], -1),
-        np.hstack([scaled, scaled[:, differing]]),
-        np.hstack([fixed, fixed[:, differing]]),
-        places,
+        np.dstack([error.regressors, regressors]),
+        np.hstack([error.scaled_variance, 0 * ones, scaled]),
+        np.hstack([error.fixed_variance, ones, fixed]),
+        error.flaws,
     )

@@ -12,6 +12,7 @@ import scipy
 
 from jaxsim.diagnose.problem import Problem
 from jaxsim.diagnose.terms import AXES
+from jaxsim.diagnose.windows import Windows
 
 # No model of an aircraft is better than this, even on a log without noise.
 _LEAST_ACCELERATION = 0.01  # m/s²
@@ -23,7 +24,34 @@ _QUIET = 30  # the percentile of that level which counts as quiet
 _ROUGH = 2.5  # times the quiet variance: plain chance seldom goes past it
 
 
+class Cosines(NamedTuple):
+    """The cosine transform along axis 1, of each stretch apart, in the order of frequency.
+
+    Wander does not carry over a gap, or from one flight to the next.
+    """
+
+    starts: np.ndarray  # of the stretches after the first
+    order: np.ndarray
+
+    @staticmethod
+    def of(windows: Windows) -> "Cosines":
+        starts = np.flatnonzero(np.abs(np.diff(windows.time) / windows.spacing - 1) > 1e-3) + 1
+        starts = np.union1d(starts, np.flatnonzero(np.diff(windows.judged)) + 1)
+        counts = np.diff([0, *starts, len(windows.time)])
+        frequencies = np.concatenate([np.arange(count) / count for count in counts])
+        return Cosines(starts, np.argsort(frequencies, kind="stable"))
+
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        parts = [scipy.fft.dct(x, axis=1, norm="ortho") for x in np.split(values, self.starts, 1)]
+        return np.concatenate(parts, 1)[:, self.order] if len(parts) > 1 else parts[0]
+
+    def back(self, cosines: np.ndarray) -> np.ndarray:
+        parts = np.split(cosines[:, np.argsort(self.order)], self.starts, 1)
+        return np.concatenate([scipy.fft.idct(x, axis=1, norm="ortho") for x in parts], 1)
+
+
 class Noise(NamedTuple):
+    cosines: Cosines
     weights: np.ndarray  # (channels, windows), 1 or less
     spectrum: np.ndarray  # (channels, windows): the variance of each cosine
     process_share: np.ndarray = np.ones(
@@ -32,12 +60,12 @@ class Noise(NamedTuple):
 
     def whitened(self, values: np.ndarray) -> np.ndarray:
         """(channels, windows, columns) in, and out: the noise then has a variance of 1."""
-        cosines = scipy.fft.dct(values * self.weights[..., None], axis=1, norm="ortho")
+        cosines = self.cosines.forward(values * self.weights[..., None])
         return cosines / np.sqrt(self.spectrum)[..., None]
 
     def in_time(self, whitened: np.ndarray) -> np.ndarray:
         """The transpose of `whitened`, for (channels, windows)."""
-        return self.weights * scipy.fft.idct(whitened / np.sqrt(self.spectrum), norm="ortho")
+        return self.weights * self.cosines.back(whitened / np.sqrt(self.spectrum))
 
     def steady(self) -> "Noise":
         """Without bursts or wander. Either may be a fault that has not been found yet."""
@@ -51,15 +79,15 @@ class Noise(NamedTuple):
         return float(np.log(self.spectrum).sum() - 2 * np.log(self.weights).sum())
 
 
-def _spectrum(residual: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+def _spectrum(cosines: np.ndarray, leverage: np.ndarray) -> np.ndarray:
     """The mean power in each band, allowing for what the regression took out of it."""
-    channels, count = residual.shape
+    channels, count = cosines.shape
     doublings = max(int(np.log2(count / _FIRST_BAND)), 1)
     edges = np.append(0, _FIRST_BAND * 2 ** np.arange(doublings))
     # The filter in a sensor or a logger shapes the top of the spectrum, which needs narrow bands.
     edges = np.union1d(edges[edges <= count // 4], np.arange(1, 4) * count // 4)
     edges = edges[np.append(True, np.diff(edges) >= min(_FIRST_BAND, count // 2))]
-    power = np.add.reduceat(scipy.fft.dct(residual, norm="ortho") ** 2, edges, axis=1)
+    power = np.add.reduceat(cosines**2, edges, axis=1)
     freedom = np.add.reduceat(1 - leverage, edges, axis=1)
     levels = power / np.maximum(freedom, 0.5)
     # The slowest band has too few cosines to show that it is quiet.
@@ -71,21 +99,23 @@ def _spectrum(residual: np.ndarray, leverage: np.ndarray) -> np.ndarray:
     return np.exp([np.interp(places, centres, row) for row in np.log(levels + least**2)])
 
 
-def local_variance(residual: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
-    """Around each window, over that of the quiet part of the log."""
-    white = scipy.fft.idct(scipy.fft.dct(residual, norm="ortho") / np.sqrt(spectrum), norm="ortho")
+def _weights(white: np.ndarray) -> np.ndarray:
+    """From the variance around each window, over that of the quiet part of the log."""
     triangle = np.bartlett(2 * _BURST + 3)
     local = scipy.ndimage.convolve1d(white**2, triangle / triangle.sum(), axis=1)
-    return local / np.maximum(np.percentile(local, _QUIET, axis=1, keepdims=True), 0.25)
+    quiet = np.maximum(np.percentile(local, _QUIET, axis=1, keepdims=True), 0.25)
+    return np.maximum(local / quiet / _ROUGH, 1) ** -0.5
 
 
-def fitted_noise(residual: np.ndarray, leverage: np.ndarray, weights: np.ndarray) -> Noise:
-    """One round of fitting each of the two parts with the other held."""
-    spectrum = _spectrum(weights * residual, leverage)
-    weights = np.maximum(local_variance(residual, spectrum) / _ROUGH, 1) ** -0.5
-    return Noise(weights, _spectrum(weights * residual, leverage))
+def fitted_noise(before: Noise, residual: np.ndarray, leverage: np.ndarray) -> Noise:
+    """One round of fitting the spectrum and the weights, each with the other held."""
+    cosines = before.cosines
+    spectrum = _spectrum(cosines.forward(before.weights * residual), leverage)
+    weights = _weights(cosines.back(cosines.forward(residual) / np.sqrt(spectrum)))
+    return Noise(cosines, weights, _spectrum(cosines.forward(weights * residual), leverage))
 
 
 def first_noise(problem: Problem) -> Noise:
     residual = problem.residual - np.median(problem.residual, axis=1, keepdims=True)
-    return fitted_noise(residual, np.zeros_like(residual), np.ones_like(residual))
+    ones = np.ones_like(residual)
+    return fitted_noise(Noise(Cosines.of(problem.windows), ones, ones), residual, 0 * ones)

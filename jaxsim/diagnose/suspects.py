@@ -179,7 +179,6 @@ class Ice(Suspect):
     meaning = "severity"
     gradual = True
     modelled = True
-    may_predate = False
 
     def damaged(self, damage: Damage, size: float) -> Damage:
         heavy = Icing()

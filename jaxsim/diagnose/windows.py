@@ -60,7 +60,7 @@ class Windows(NamedTuple):
     def onsets(self) -> tuple[float, float]:
         """s: the earliest and the latest onset that leave some flight on either side to go by."""
         first, last = self.span
-        witness = min(_LEAST_WITNESS, (last - first) / 4) if self.judged.all() else self.spacing
+        witness = min(_LEAST_WITNESS, (last - first) / 4)
         return first + witness, last - 2 * self.spacing
 
     def share(self, timing: Timing) -> np.ndarray:
