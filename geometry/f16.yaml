@@ -8,7 +8,7 @@ mass: 9295.44
 inertia: {xx: 12874.8, yy: 75673.6, zz: 85552.1, xz: 1331.4}
 # The tables' moments are about 0.35 of the chord, and the aircraft flies with its CG at 0.30.
 reference: {area: 27.87, span: 9.144, chord: 3.45, moment_point: [-0.1725, 0, 0]}
-valid_range: {alpha_deg: [-20, 90], beta_deg: [-30, 30], mach: [0, 1], altitude: [0, 15240]}
+valid_range: {alpha_deg: [-20, 90], beta_deg: [-30, 30], mach: [0, 0.85], altitude: [0, 15240]}
 
 sections:
   left_root:

@@ -159,6 +159,8 @@ def checked(*, one_shape: bool = True, **rules: Rule) -> Callable[[Function], Fu
                         f"{name} must {_SOURCES[classes[name][0].__name__]}, and is of type "
                         f"{type(value).__name__}: the call is {call}"
                     )
+                if classes.get(name) and hasattr(value, "require_one"):
+                    value.require_one()
                 if name in rules and value is not parameters[name].default:
                     numbers[name] = rules[name](name, value)
             arrays = [name for name, own in numbers.items() if any(map(np.ndim, own))]

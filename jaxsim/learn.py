@@ -85,8 +85,10 @@ def train(
     few seconds it writes the `checkpoint` and calls `report` with the training so far. If the
     checkpoint is there already, it resumes, to the result of an unbroken run.
     """
-    settings, coarse = Recipe.parse(recipe), coarsened(task)
-    path, mark = None if checkpoint is None else Path(checkpoint), run_mark(task, settings)
+    settings = Recipe.parse(recipe)
+    coarse = coarsened(task)
+    path = None if checkpoint is None else Path(checkpoint)
+    mark = run_mark(task, settings)
     progress = begin(task, settings)
     if path is not None and path.exists():
         progress = read_checkpoint(path, mark, progress)

@@ -117,7 +117,8 @@ def as_html(summary: Summary) -> str:
     def block(part: Table | str) -> str:
         if isinstance(part, str):
             return f"<p>{html.escape(part)}</p>"
-        head, body = line("th", part.header), "".join(line("td", row) for row in part.rows)
+        head = line("th", part.header)
+        body = "".join(line("td", row) for row in part.rows)
         return (
             f'<p><b>{html.escape(part.title)}</b></p><table style="margin-left:0">'
             f"<thead>{head}</thead><tbody>{body}</tbody></table>"

@@ -6,6 +6,7 @@ Body axes are x forward, y right, z down, from the intact centre of gravity (CG)
 import abc
 import dataclasses
 import math
+import operator
 from typing import Annotated, Any, NamedTuple
 
 import equinox as eqx
@@ -284,8 +285,12 @@ class Aircraft(Summarised, eqx.Module):
         return structure.unflatten([max(a - b, 0) for a, b in zip(ranks, own, strict=True)])
 
     def require_one(self) -> None:
-        if any(jax.tree.leaves(self.batch_axes())):
-            raise InputError("aircraft has a batch axis: use rollout_batch, trim or jax.vmap")
+        ranks = [getattr(leaf, "ndim", 0) for leaf in jax.tree.leaves(self)]
+        if len(ranks) == len(self.ranks) and any(map(operator.gt, ranks, self.ranks)):
+            raise InputError(
+                "aircraft has a batch axis, which only rollout_batch and trim take: give the one "
+                "aircraft that the batch was made from, or use jax.vmap"
+            )
 
     @property
     def surface_names(self) -> tuple[str, ...]:

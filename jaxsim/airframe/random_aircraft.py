@@ -39,27 +39,19 @@ def _drawn(aircraft: Aircraft, key: jax.Array, errors: dict[str, Scalar]) -> Air
 
     aerodynamics: Any = aircraft.aerodynamics
     if gains := getattr(aerodynamics, "gains", None):
-        factors = dict(
-            zip(
-                sorted(gains), _factors(next(keys), errors["aerodynamics"], len(gains)), strict=True
-            )
-        )
-        gains = {name: gain * factors[name] for name, gain in gains.items()}
+        factors = _factors(next(keys), errors["aerodynamics"], len(gains))
+        gains = {name: gains[name] * factors[index] for index, name in enumerate(sorted(gains))}
         aerodynamics = dataclasses.replace(aerodynamics, gains=gains)
     else:
         # One error for each kind of section, so that the aircraft stays symmetric.
         kinds = np.array([SECTION_KINDS.index(kind) for kind in sections.kinds])
-        lift, drag = _factors(next(keys), errors["aerodynamics"], 2 * len(SECTION_KINDS)).reshape(
-            2, -1
-        )
-        changes |= {
-            "lift_slope": lift[kinds] * sections.lift_slope,
-            "cd0": drag[kinds] * sections.cd0,
-        }
+        for name in ("lift_slope", "cd0"):
+            factors = _factors(next(keys), errors["aerodynamics"], len(SECTION_KINDS))
+            changes[name] = factors[kinds] * getattr(sections, name)
 
     (thrust,) = _factors(next(keys), errors["thrust"], 1)
     engines = tuple(
-        dataclasses.replace(each, thrust=jax.tree.map(lambda x: thrust * x, each.thrust))
+        dataclasses.replace(each, thrust_scale=thrust * each.thrust_scale)
         for each in aircraft.engines
     )
     return dataclasses.replace(
@@ -88,7 +80,6 @@ def random_aircraft(
     Each term of the coefficients has its own error. Among lifting surfaces, each kind of section
     has one in its lift slope and one in its drag.
     """
-    aircraft.require_one()
     errors = {"mass": mass, "inertia": inertia, "aerodynamics": aerodynamics, "thrust": thrust}
     if count is None:
         return _drawn(aircraft, key, errors)
@@ -97,12 +88,8 @@ def random_aircraft(
     require_within("count", count, 1, 100_000_000)
     leaves, structure = jax.tree.flatten(aircraft)
     varied = _varied(aircraft, jax.random.split(key, count), errors)
-    drawn = structure.unflatten(
-        [old if new is None else new for old, new in zip(leaves, varied, strict=True)]
-    )
-    if isinstance(thrust, int | float) and not thrust:  # shared tables are much quicker to read
-        return dataclasses.replace(drawn, engines=aircraft.engines)
-    return drawn
+    pairs = zip(leaves, varied, strict=True)
+    return jax.tree.unflatten(structure, [old if new is None else new for old, new in pairs])
 
 
 @jax.jit

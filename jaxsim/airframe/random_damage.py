@@ -52,7 +52,8 @@ def random_events(
     section = one_of(~aircraft.sections.of_kind("fuselage"), section_loss)
     surface = one_of(np.array([bool(s.mixer) for s in aircraft.surfaces], bool), control_failure)
     engine = one_of(np.ones(len(aircraft.engines), bool), engine_failure)
-    jams, size = next(draws) < 0.5, next(draws)
+    jams = next(draws) < 0.5
+    size = next(draws)
     jam = jnp.array([most_jam * (s.low + size * (s.high - s.low)) for s in aircraft.surfaces])
     updates = {
         "section_loss": (section, most_loss * next(draws)),
@@ -64,7 +65,8 @@ def random_events(
     untouched = {
         name: (jnp.zeros(f.shape, bool), 0.0) for name, f in intact_fields(aircraft).items()
     }
-    fields, names = (untouched | updates).items(), aircraft.part_names
+    fields = (untouched | updates).items()
+    names = aircraft.part_names
     event = Events(
         time=earliest + next(draws) * (latest - earliest),
         replaces=Damage(names, **{name: 1.0 * mask for name, (mask, _) in fields}),

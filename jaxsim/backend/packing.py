@@ -20,10 +20,12 @@ class Packing:
         )
 
     def unpack(self, packed: tuple[jax.Array, ...]) -> Any:
-        arrays, used = dict(zip(self._types, packed, strict=True)), dict.fromkeys(self._types, 0)
+        arrays = dict(zip(self._types, packed, strict=True))
+        used = dict.fromkeys(self._types, 0)
         leaves = []
         for like in self._leaves:
-            start, size = used[like.dtype], math.prod(like.shape)
+            start = used[like.dtype]
+            size = math.prod(like.shape)
             leaves.append(arrays[like.dtype][start : start + size].reshape(like.shape))
             used[like.dtype] += size
         return jax.tree.unflatten(self._structure, leaves)

@@ -124,7 +124,8 @@ def _spread(function: Callable[[Any], Any], items: Any, size: int, cpu_tile: int
     if devices == 1:
         results = on_one_device(items)
     else:
-        mesh, split = Mesh(np.array(jax.devices()[:devices]), "batch"), PartitionSpec("batch")
+        mesh = Mesh(np.array(jax.devices()[:devices]), "batch")
+        split = PartitionSpec("batch")
         sharded = jax.shard_map(
             on_one_device, mesh=mesh, in_specs=split, out_specs=split, check_vma=False
         )

@@ -64,7 +64,8 @@ def harmonic_orders(
     band: tuple[float, float], period: float, surfaces: int, most: int
 ) -> np.ndarray:
     """The harmonics of a period in s that lie within a band in Hz."""
-    low, high = math.ceil(band[0] * period - 1e-9), int(band[1] * period + 1e-9)
+    low = math.ceil(band[0] * period - 1e-9)
+    high = int(band[1] * period + 1e-9)
     if not surfaces <= high - low + 1 <= most:
         raise InputError(
             f"{surfaces} surfaces need from {surfaces} to {most} harmonics, and the band "

@@ -88,7 +88,8 @@ class Task(eqx.Module):
     substeps: int = eqx.field(static=True)  # physics steps to an action
 
     # By identity, so that `jax.jit(task.step)` works though a task holds arrays.
-    __hash__, __eq__ = object.__hash__, object.__eq__
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
 
     @property
     def dt(self) -> float:

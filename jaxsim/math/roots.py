@@ -18,7 +18,8 @@ from jaxsim.math.trees import row, select
 _MOST_ITERATIONS = 40  # of one attempt
 _MOST_STALLS = 4
 _POLISHING_STEPS = 2
-_FIRST_DAMPING, _LEAST_DAMPING = 1e-3, 1e-7
+_FIRST_DAMPING = 1e-3
+_LEAST_DAMPING = 1e-7
 _CLEARLY_BETTER = 0.25  # a later failure replaces an earlier one only at this share of its cost
 
 
@@ -110,7 +111,8 @@ def find_root(
 
     Unknowns are scaled so that 1 is a long step.
     """
-    count, zero = jnp.where(thorough, len(attempts.start), 1).astype(jnp.int32), jnp.int32(0)
+    count = jnp.where(thorough, len(attempts.start), 1).astype(jnp.int32)
+    zero = jnp.int32(0)
 
     def begin(best: Root, attempt: Scalar, last: jax.Array) -> _Search:
         start, continues, _ = row(attempts, jnp.minimum(attempt, count - 1))
@@ -119,7 +121,8 @@ def find_root(
         return _Search(best, unknown, trial, jnp.asarray(_FIRST_DAMPING, float), zero, zero, zero)
 
     def iterate(search: _Search) -> _Search:
-        attempt, before = search.current.attempt, search.current.cost
+        attempt = search.current.attempt
+        before = search.current.cost
         tried = _probed(function, search.trial, high, attempt)
         better = tried.cost < before
         current = select(better, tried, search.current)

@@ -72,7 +72,8 @@ def atan2(y: Scalar, x: Scalar) -> Scalar:
     """`jnp.arctan2`, which XLA does not vectorise on a CPU, as a polynomial in float32."""
     if jnp.result_type(y, x) == jnp.float64:
         return jnp.arctan2(y, x)
-    rise, run = jnp.abs(y), jnp.abs(x)
+    rise = jnp.abs(y)
+    run = jnp.abs(x)
     tangent = lax.min(rise, run) / (lax.max(rise, run) + 1e-30)
     angle = tangent * _series(_ATAN_SERIES, tangent * tangent)
     angle = jnp.where(rise > run, math.pi / 2 - angle, angle)
@@ -82,7 +83,8 @@ def atan2(y: Scalar, x: Scalar) -> Scalar:
 
 @atan2.defjvp
 def _atan2_jvp(point: tuple[Scalar, Scalar], change: tuple[Scalar, Scalar]) -> tuple[Any, Any]:
-    (y, x), (dy, dx) = point, change
+    y, x = point
+    dy, dx = change
     return atan2(y, x), (x * dy - y * dx) * (1 / (x * x + y * y + _TINY))
 
 
@@ -91,7 +93,8 @@ def sin_cos(angle: Scalar) -> tuple[Scalar, Scalar]:
     if jnp.result_type(angle) != jnp.float32:
         return jnp.sin(angle), jnp.cos(angle)
     half = 0.5 * wrap_angle(angle)
-    sine, cosine = half * _series(_SINE_SERIES, half * half), _series(_COSINE_SERIES, half * half)
+    sine = half * _series(_SINE_SERIES, half * half)
+    cosine = _series(_COSINE_SERIES, half * half)
     return 2 * sine * cosine, 1 - 2 * sine * sine
 
 

@@ -103,7 +103,9 @@ class Tables(eqx.Module):
         return Tables(tuple((name, tuple(knots)) for name, knots in grid.items()), tuple(blocks))
 
     def fetch(self, point: Mapping[str, Scalar]) -> Cell:
-        index, corner, inverse_width = {}, {}, {}
+        index = {}
+        corner = {}
+        inverse_width = {}
         for variable, knots in self.grid:
             found = _locate(lax.stop_gradient(point[variable]), knots)
             index[variable], corner[variable], inverse_width[variable] = found
@@ -170,12 +172,14 @@ def _polynomial(corners: list[Scalar]) -> list[Scalar]:
     half = len(corners) // 2
     if not half:
         return corners
-    low, high = corners[:half], corners[half:]
+    low = corners[:half]
+    high = corners[half:]
     return _polynomial(low) + _polynomial([b - a for a, b in zip(low, high, strict=True)])
 
 
 def _horner(polynomial: list[Scalar], fractions: list[Scalar]) -> Scalar:
     if not fractions:
         return polynomial[0]
-    half, (first, *rest) = len(polynomial) // 2, fractions
+    half = len(polynomial) // 2
+    first, *rest = fractions
     return _horner(polynomial[:half], rest) + first * _horner(polynomial[half:], rest)

@@ -85,7 +85,6 @@ def _extremities(aircraft: Aircraft, section_loss: jax.Array) -> tuple[Vec3, ...
 
 
 def condition_of(aircraft: Aircraft, damage: Damage) -> Condition:
-    aircraft.require_one()
     if jnp.ndim(damage.mass_delta):
         raise InputError("damage has a batch axis: use jax.vmap")
     mass, cg, matrix = mass_properties(aircraft, damage)

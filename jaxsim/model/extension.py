@@ -136,7 +136,6 @@ def with_components(aircraft: Aircraft, **components: Component | None) -> Aircr
                 raise InputError("must be an instance of a subclass of js.Component")
             attached[name] = _with_plain_numbers(component)
             _require_variables(attached[name])
-    aircraft.require_one()
     extended = dataclasses.replace(aircraft, components=attached).ranked()
     require_count("states of components", len(state_variables(extended)), MOST_STATES)
     returned, outputs = jax.eval_shape(_trial, extended)
