@@ -11,6 +11,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+from equation_error import equation_error_scores
 from matplotlib.figure import Figure
 
 import jaxsim as js
@@ -19,6 +20,7 @@ MAPPING = {
     "time": {"column": "t", "unit": "s"},
     "altitude": {"column": "pressure_alt", "unit": "m"},
     "airspeed": {"column": "tas", "unit": "m/s"},
+    "temperature": "sat_K",
     "alpha": {"column": "alpha_vane", "unit": "rad"},
     # The course's derivatives take these two the other way.
     **{name: {"unit": "rad", "sign": -1} for name in ("aileron", "rudder")},
@@ -90,11 +92,14 @@ def main():
         log = js.load_log(aircraft, options.folder / "citation_2019-03-12.csv", mapping)
         logs = [log.between(*SECONDS[name]) for name in fitted]
         free = ["CY.*", "Cl.*", "Cn.*", *PITCH] if lateral else PITCH
-        result = js.fit(aircraft, logs, free, test=log.between(*SECONDS[predicted]), horizon=1000)
-        after, before = result.prediction, result.prediction_before
+        test = log.between(*SECONDS[predicted])
+        result = js.fit(aircraft, logs, free, test=test, horizon=1000)
+        after = result.prediction
+        regressed = ("CY", "Cl", "Cn", "CL", "Cm") if lateral else ("CL", "Cm")
+        baseline = equation_error_scores(aircraft, logs, test, 1000, regressed)
         print(f"\nFitted to {', '.join(fitted)}; the {predicted} from its inputs alone:")
         for name, axes in zip(channels, row, strict=True):
-            print(f"  {name:14}R² {after.r_squared[name]:6.3f}, from {before.r_squared[name]:.3f}")
+            print(f"  {name:14}R² {after.r_squared[name]:6.3f}, least squares {baseline[name]:.3f}")
             axes.plot(after.measured["time_s"], after.measured[name], ".", color="0.6", ms=3)
             axes.plot(after.measured["time_s"], after.predicted[name])
             axes.set(title=f"{predicted}: {name}", xlabel="time, s")
@@ -102,6 +107,7 @@ def main():
         for name, found in result.parameters.items():
             if name.startswith(shown):
                 print(f"  {name:14}{result.start[name]:8.3f} to", np.round(found, 3))
+        print(*(f"  {flaw.text}" for flaws in result.flaws.values() for flaw in flaws), sep="\n")
         print("  settled" if result.converged else "  did not settle")
     if options.plot:
         figure.savefig(options.plot)

@@ -47,6 +47,7 @@ def fit_json(result: Fit, logs: Sequence[Log]) -> dict[str, Any]:
         **{field: getattr(result, field) for field in plain},
         "score": scores(result),
         "nuisances": {name: x._asdict() for name, x in result.nuisances.items()},
+        "noise_levels": result.noise_levels,
         "wind": result.wind,
         **result.instruments._asdict(),
         "flaws": {

@@ -64,6 +64,7 @@ class Fit(Summarised):
     implausible: dict[str, str]  # those without physical sense, and why
     converged: bool
     nuisances: dict[str, Interval]  # of the sensors and the servos; a fixed one has no width
+    noise_levels: dict[str, float]  # standard deviations, of the readings, the gusts and the trim
     wind: dict[str, dict[str, float]]  # m/s, each part's `mean` and `std`
     instruments: Instruments
     flaws: dict[str, list[Flaw]]  # by log
@@ -98,7 +99,7 @@ def _solved(
     problem: Problem, optimizer: Any, optimizer_steps: int, progress: Progress
 ) -> tuple[Problem, Estimator, Solution]:
     """Without the nuisances that turn out redundant. The estimator is the first record's."""
-    known = problem.request.fixed.air_and_noise
+    known = problem.known
     records = liveliest_first(problem.pieces, _MOST_NODES)
     estimator = Estimator(problem.unknowns(), records[0], known)
     # Noise that is free from the start takes a poor model's errors for gusts, and stays there.
@@ -144,7 +145,7 @@ def _predictions(
     pieces = [x for check in tests for x in pieces_of(aircraft, check.readings, check.stretches)]
     parts: list[list] = [[], []]
     for record in records_of(pieces, 2 * _MOST_NODES)[:_MOST_SCORED]:
-        estimator = Estimator(unknowns, record, problem.request.fixed.air_and_noise)
+        estimator = Estimator(unknowns, record, problem.known)
         for own, each in zip(parts, (values, as_given), strict=True):
             own.append(flown(estimator, each, solution.guess.noise, horizon))
     return [scored(own, horizon) if own else None for own in parts]
@@ -262,6 +263,7 @@ def _result(problem: Problem, estimator: Estimator, solution: Solution, **more: 
         implausible=nonsense(aircraft, start, intervals),
         converged=solution.converged,
         nuisances=nuisances,
+        noise_levels=estimator.noise.named(solution.guess.noise),
         wind=wind,
         instruments=instruments,
         flaws=flaws,

@@ -60,6 +60,7 @@ def state_rows(aircraft: Aircraft) -> dict[str, slice]:
         "rates": 3,
         "components": len(state_variables(aircraft)),
         "wind": 3,
+        "trims": len(input_variables(aircraft)),  # added to the logged inputs
         "turbulence": len(jax.tree.leaves(CALM)),
     }
     ends = itertools.accumulate(sizes.values())
@@ -105,12 +106,14 @@ class _Start(NamedTuple):
     filters: TurbulenceState
 
 
-def _input(subject: Subject, inputs: Inputs, index: int, time: Scalar) -> Scalar:
-    """`inputs` are already as late as the subject says, so only the delay's derivative acts."""
+def _input(subject: Subject, node: Node, index: int, time: Scalar) -> Scalar:
+    """The node's are already as late as the subject says, so only the delay's derivative acts."""
+    inputs = node.inputs
+    trim = node.state[state_rows(subject.aircraft)["trims"]][index]
     later = subject.input_delay[index] - lax.stop_gradient(subject.input_delay[index])
     logged = inputs.values[index] + inputs.slopes[index] * (time - later)
     logged -= later * inputs.bends[index] * (time - 0.5 * inputs.step)
-    return subject.input_gain[index] * logged + subject.input_offset[index]
+    return subject.input_gain[index] * logged + subject.input_offset[index] + trim
 
 
 def _start(subject: Subject, node: Node) -> _Start:
@@ -120,7 +123,7 @@ def _start(subject: Subject, node: Node) -> _Start:
     states = {name: node.state[index] for name, index in component_rows(aircraft).items()}
     for index, each in enumerate(input_variables(aircraft)):
         if each.follower:
-            reading = _input(subject, node.inputs, index, 0.0)
+            reading = _input(subject, node, index, 0.0)
             states[each.follower] = jnp.where(
                 node.inputs.imposed[index], reading, states[each.follower]
             )
@@ -153,15 +156,16 @@ def _fetch(subject: Subject, condition: Condition, node: Node) -> Fetched:
 
 
 def _slope(
-    subject: Subject, dynamics: Dynamics, inputs: Inputs, fetched: Fetched, start: Motion
+    subject: Subject, dynamics: Dynamics, node: Node, fetched: Fetched, start: Motion
 ) -> Motion:
     """The state's mean rate over the node's step."""
+    inputs = node.inputs
     declared = list(enumerate(input_variables(dynamics.aircraft)))
 
     def commands(now: Instant) -> dict[str, Scalar]:
         found = dynamics.commands(now, Controls(0.0, {}))
         for i, each in declared:
-            logged = clip(_input(subject, inputs, i, now.time), each.low, each.high)
+            logged = clip(_input(subject, node, i, now.time), each.low, each.high)
             found[each.name] = jnp.where(inputs.commanded[i], logged, found[each.name])
         return found
 
@@ -196,7 +200,7 @@ def _step(
     )
     midway = start._replace(filters=interpolated(node.inputs.gust_share, filters, onward))
     during = _dynamics(subject, condition, node.inputs, midway)
-    slope = _slope(subject, during, node.inputs, fetched, motion)
+    slope = _slope(subject, during, node, fetched, motion)
 
     turned = motion._replace(
         attitude=add_scaled(motion.attitude, step, slope.attitude).normalised()
@@ -214,7 +218,7 @@ def _step(
             (motion.components[name] - node.state[index]) + step * slope.components[name]
             for name, index in component_rows(aircraft).items()
         ),
-        *[jnp.zeros_like(step)] * 3,
+        *[jnp.zeros_like(step)] * (rows["trims"].stop - rows["wind"].start),
         *(new - old for new, old in gusts),
         *(seen[name] for name in output_names(aircraft)),
     ]

@@ -1,7 +1,8 @@
 """Noise levels of the sensors and of the flight, by maximum likelihood."""
 
+import itertools
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,13 @@ from jaxsim.model.actuators import Actuator
 from jaxsim.model.assembly import state_variables
 
 TURBULENCE = "turbulence_m_s"
+# What holds an aircraft level differs between flights and drifts within one, with its balance, its
+# linkages and its battery. Both are standard deviations, in rad or as a share of the throttle.
+TRIM_SHIFT = "trim_shift"
+TRIM_DRIFT = "trim_drift"  # in 1 s
 
 _LEAST_NOISE = 0.1  # of the usual: below it, the model's own rounding would pass for a signal
+_LEAST_ROUGHNESS = 0.7  # of a channel's: a filter that trusts it more chases every reading
 # Random walks of the state, in its unit per √s: the level to start from, and the least.
 _PROCESS_NOISE = {
     "altitude": (0.3, 0.02),
@@ -27,7 +33,12 @@ _PROCESS_NOISE = {
     "attitude": (3e-4, 2e-5),
     "rates": (0.02, 3e-4),
     "wind": (0.03, 0.002),
+    "trims": (0.001, 1e-5),
 }
+_TRIM_SHIFT = (0.01, 1e-5)
+_MOST_TRIM_DRIFT = 0.005  # what is faster is turbulence, which an autopilot answers
+_MOST_TRIM_SHIFT = 0.05
+_TRIM_MEMORY = 10.0  # s of drift, by which a piece's first trim is in doubt
 _TURBULENCE = (0.5, 0.005)  # m/s, likewise
 
 
@@ -38,7 +49,7 @@ def usual_noise(aircraft: Aircraft) -> np.ndarray:
 
 
 class Levels(NamedTuple):
-    """Variances of the readings, then of each state's random walk, then of the turbulence."""
+    """Variances of the readings, each state's random walk, the trim's shift and the turbulence."""
 
     variances: np.ndarray
     pace: np.ndarray | float = 1.0  # of each one's next change
@@ -47,7 +58,7 @@ class Levels(NamedTuple):
 
 
 class NoiseModel:
-    """What is noisy in a record. `known` may fix the wind, the turbulence or `noise.<channel>`."""
+    """What is noisy in a record. `known` may fix the wind, or anything that `named` gives."""
 
     def __init__(self, aircraft: Aircraft, record: Record, known: Mapping[str, float]) -> None:
         self._rows = state_rows(aircraft)
@@ -66,15 +77,31 @@ class NoiseModel:
         for row, name in enumerate(WINDS, self._rows["wind"].start):
             if name in known or (name != WINDS[2] and not has_gps(aircraft, record.measured)):
                 process[row] = self._start[row] = 0
+        given = np.any([(x.commanded | x.imposed).any(0) for x in record.pieces], 0)
+        given[len(aircraft.surfaces) + len(aircraft.engines) :] = False
+        self._trims = self._rows["trims"].start + np.flatnonzero(given)
+        process[self._rows["trims"]] *= given[:, None]
         columns = zip(output_names(aircraft), record.measured.T, strict=True)
         rough = [roughness(name, Series(record.time, x).with_values(x)) for name, x in columns]
-        readings = np.column_stack([rough, _LEAST_NOISE * self._usual])
-        self._first, self._least = np.vstack([readings, process, _TURBULENCE]).T ** 2
+        least = np.maximum(_LEAST_NOISE * self._usual, _LEAST_ROUGHNESS * np.array(rough))
+        readings = np.column_stack([rough, least])
+        self._first, self._least = np.vstack([readings, process, _TRIM_SHIFT, _TURBULENCE]).T ** 2
         self._most = np.where(self._first + self._least > 0, np.inf, 0)
-        places = {f"noise.{name}": i for i, name in enumerate(output_names(aircraft))}
-        for name, index in (places | {TURBULENCE: -1}).items():
+        self._most[len(rough) + self._trims] = _MOST_TRIM_DRIFT**2
+        self._most[-2] = _MOST_TRIM_SHIFT**2
+        self._places: dict[str, Any] = {
+            f"noise.{name}": index for index, name in enumerate(output_names(aircraft))
+        }
+        self._places |= {TURBULENCE: -1, TRIM_SHIFT: -2, TRIM_DRIFT: len(rough) + self._trims}
+        self._read = np.isfinite(record.measured).any(0)
+        for name, index in self._places.items():
             if name in known:
                 self._least[index] = self._most[index] = max(known[name], 1e-6) ** 2
+
+    def named(self, levels: Levels) -> dict[str, float]:
+        """Standard deviations. Of the trims' drifts, the largest."""
+        shown = itertools.compress(self._places.items(), [*self._read, True, True, True])
+        return {name: float(np.max(levels.variances[x], initial=0) ** 0.5) for name, x in shown}
 
     def levels(self, variances: np.ndarray) -> Levels:
         return Levels(variances.clip(self._least, self._most))
@@ -82,15 +109,17 @@ class NoiseModel:
     def for_a_rough_model(self) -> Levels:
         """No turbulence, and no sensor better than a usual one."""
         readings, process, _ = self.parted(self._first)
-        return self.levels(np.concatenate([np.maximum(readings, self._usual**2), process, [0]]))
+        return self.levels(
+            np.concatenate([np.maximum(readings, self._usual**2), process, [self._first[-2], 0]])
+        )
 
     def for_still_air(self) -> Levels:
         """Usual sensors, and the least for all else."""
-        return self.levels(np.pad(self._usual**2, (0, len(self._start) + 1)))
+        return self.levels(np.pad(self._usual**2, (0, len(self._start) + 2)))
 
     def parted(self, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Of the readings, the random walks and the turbulence."""
-        return variances[: len(self._usual)], variances[len(self._usual) : -1], variances[-1]
+        return variances[: len(self._usual)], variances[len(self._usual) : -2], variances[-1]
 
     def process_covariance(self, levels: Levels, inputs: Inputs, gusts: np.ndarray) -> np.ndarray:
         """Of each step. `gusts` is (nodes, states, draws): what the air's draws do to it."""
@@ -102,6 +131,8 @@ class NoiseModel:
         unknown = np.minimum(bend[1:], bend[:-1]) * step * inputs.commanded
         diagonal[:, self._angles] += (0.3 * unknown[:, : len(self._lags)] * step / self._lags) ** 2
         diagonal[self._last] = self._start
+        shift = levels.variances[-2] + _TRIM_MEMORY * process[self._trims]
+        diagonal[np.ix_(self._last, self._trims)] = shift
         diagonal[self._last, self._rows["turbulence"]] = turbulence
         covariance = (gusts * turbulence) @ gusts.mT
         np.einsum("kii->ki", covariance)[:] += diagonal
@@ -110,7 +141,10 @@ class NoiseModel:
     def refitted(self, levels: Levels, inputs: Inputs, scores: Scores) -> Levels:
         """Each variance scaled by seen over expected."""
         step = inputs.step * ~self._last
-        seen, expected = np.column_stack([scores.readings, step @ scores.states, scores.shaped])
+        shifts = scores.states[:, self._last][..., self._trims].sum((1, 2))
+        seen, expected = np.column_stack(
+            [scores.readings, step @ scores.states, shifts, scores.shaped]
+        )
         # The degrees of freedom that a noise takes up. With next to none, the log cannot size it.
         freedom = expected * levels.variances
         wanted = np.log((seen * levels.variances + 1e-3).clip(1e-9) / (freedom.clip(0) + 1e-3))

@@ -11,7 +11,7 @@ from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.fitted import Estimate
 from jaxsim.checks import InputError, require_known
 from jaxsim.estimate.model import Subject
-from jaxsim.estimate.noise import TURBULENCE
+from jaxsim.estimate.noise import TRIM_DRIFT, TRIM_SHIFT, TURBULENCE
 from jaxsim.estimate.parameters import Parameter
 from jaxsim.estimate.record import Piece, output_names
 from jaxsim.estimate.regression import Quadratic
@@ -51,7 +51,7 @@ def parse_fixed(aircraft: Aircraft, fix: Any, parameters: Collection[str]) -> Fi
     servos += ["command_delay", "delay.surfaces", *(f"bias.{name}_rad" for name in surfaces)]
     noises = [f"noise.{name}" for name in output_names(aircraft)]
     sensors = [each.name for each in unknowns_of(SENSOR_OF, 1.0)]
-    groups = (sensors, servos, [*WINDS, TURBULENCE, *noises], parameters)
+    groups = (sensors, servos, [*WINDS, TURBULENCE, TRIM_SHIFT, TRIM_DRIFT, *noises], parameters)
     found = Fixed({}, {}, {}, {})
     owners: dict[str, Any] = {}
     for own, names in zip(found[::-1], groups[::-1], strict=True):

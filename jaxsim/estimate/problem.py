@@ -18,6 +18,7 @@ from jaxsim.estimate.derivatives import (
 )
 from jaxsim.estimate.estimator import Unknowns
 from jaxsim.estimate.model import Subject, make_subject
+from jaxsim.estimate.noise import TRIM_DRIFT, TRIM_SHIFT
 from jaxsim.estimate.nuisances import Fixed, parse_fixed, sensor_parameters, servo_parameters
 from jaxsim.estimate.parameters import Parameter, catalogue, choose, with_priors
 from jaxsim.estimate.record import Piece, pieces_of
@@ -96,6 +97,14 @@ class Problem(NamedTuple):
     def sizes(self) -> np.ndarray:
         """How large a change in each free parameter would be."""
         return np.array([each.size for each in self.chosen] + [10 * x.spread for x in self.open])
+
+    @property
+    def known(self) -> dict[str, float]:
+        """Of the air and the noise. A trim must not take up the damage that was asked for."""
+        steady = {TRIM_SHIFT: 0.0} if len(self.checks) == 1 else {}
+        if any(each.name.startswith("damage.") for each in self.chosen):
+            steady = {TRIM_SHIFT: 0.0, TRIM_DRIFT: 0.0}
+        return steady | self.request.fixed.air_and_noise
 
     def holding(self, names: Collection[str]) -> "Problem":
         servos = [x._replace(spread=0.0) if x.name in names else x for x in self.servos]

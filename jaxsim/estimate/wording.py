@@ -54,11 +54,7 @@ def _nuisance_tables(result: "Fit") -> Summary:
         for name, x in result.nuisances.items()
         if x.low < x.high or x.estimate != nominal(name)
     ]
-    instruments = result.instruments
-    levels = [
-        (f"noise.{name}", f"{x:.3g}", split_unit(name)[1]) for name, x in instruments.noise.items()
-    ]
-    levels.append(("turbulence_m_s", f"{instruments.turbulence_m_s:.3g}", "m/s"))
+    levels = [(name, f"{x:.3g}", split_unit(name)[1]) for name, x in result.noise_levels.items()]
     return [
         Table("Sensors and servos", ("", "estimate", "low", "high", "unit"), rows),
         Table("Noise, as standard deviations", ("", "estimate", "unit"), levels),
