@@ -2,7 +2,7 @@
 
     python experiments/autopilot_logs.py FOLDER
 
-FOLDER holds `.ulg` and `.bin` files. Each reading of ours must be one of the library's, at its time.
+FOLDER holds `.ulg` and `.bin` files. Each of our readings must be the library's at that time.
 """
 
 import argparse

@@ -39,7 +39,8 @@ SECONDS = {
 # Each: what is fitted, what is then predicted, and the channels that are scored.
 # The pitch trials leave these out, and so fly symmetrically.
 LATERAL = dict.fromkeys(("aileron", "rudder", "p", "r", "roll", "ay"))
-PITCH = ["CL.*", "Cm.*", "CD.alpha*alpha"]  # drag at zero lift cannot be told from the thrust
+PITCH = dict.fromkeys(["CL.*", "Cm.*", "CD.alpha*alpha"])  # CD.one cannot be told from the thrust
+PITCH["engines.engines.position.z"] = {"spread": 1.0}  # m: they sit above the centre of gravity
 TRIALS = (
     (("roll step", "first Dutch roll"), "second Dutch roll", ("p_rad_s", "r_rad_s", "ay_m_s2")),
     (("pitch step",), "phugoid", ("q_rad_s", "pitch_rad", "airspeed_m_s")),
@@ -91,7 +92,7 @@ def main():
         mapping = MAPPING if lateral else MAPPING | LATERAL
         log = js.load_log(aircraft, options.folder / "citation_2019-03-12.csv", mapping)
         logs = [log.between(*SECONDS[name]) for name in fitted]
-        free = ["CY.*", "Cl.*", "Cn.*", *PITCH] if lateral else PITCH
+        free = dict.fromkeys(["CY.*", "Cl.*", "Cn.*"]) | PITCH if lateral else PITCH
         test = log.between(*SECONDS[predicted])
         result = js.fit(aircraft, logs, free, test=test, horizon=1000)
         after = result.prediction
@@ -103,7 +104,7 @@ def main():
             axes.plot(after.measured["time_s"], after.measured[name], ".", color="0.6", ms=3)
             axes.plot(after.measured["time_s"], after.predicted[name])
             axes.set(title=f"{predicted}: {name}", xlabel="time, s")
-        shown = ("Cl", "Cn") if lateral else ("CL", "Cm")
+        shown = ("Cl", "Cn") if lateral else ("CL", "Cm", "engines")
         for name, found in result.parameters.items():
             if name.startswith(shown):
                 print(f"  {name:14}{result.start[name]:8.3f} to", np.round(found, 3))

@@ -74,7 +74,7 @@ def main():
             result = json.loads(printed)
             found = ", ".join(f"{x:.4f}" for x in result["parameters"]["Cl.p"].values())
             print(
-                f"{duration} s, {log.stat().st_size / 1e6:.0f} MB: {seconds:.0f} s, {memory:.1f} GB",
+                f"{duration} s of log: {seconds:.0f} s, {memory:.1f} GB",
                 end="",
             )
             print(f"; Cl.p {found}; converged {result['converged']}", flush=True)

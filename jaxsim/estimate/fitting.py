@@ -45,6 +45,7 @@ from jaxsim.logs.log import Log
 from jaxsim.summary import Summarised, Summary
 
 _MOST_NODES = 6000  # that are linearised at once, which bounds the memory
+_MOST_COLUMNS = 2_000_000  # those nodes times the parameters, likewise
 _MOST_SCORED = 5  # records
 _FAR_ACCELEROMETER = 0.2  # of the span, as a standard deviation
 _INSEPARABLE = 0.95  # correlation
@@ -100,7 +101,7 @@ def _solved(
 ) -> tuple[Problem, Estimator, Solution]:
     """Without the nuisances that turn out redundant. The estimator is the first record's."""
     known = problem.known
-    records = liveliest_first(problem.pieces, _MOST_NODES)
+    records = liveliest_first(problem.pieces, min(_MOST_NODES, _MOST_COLUMNS // len(problem.free)))
     estimator = Estimator(problem.unknowns(), records[0], known)
     # Noise that is free from the start takes a poor model's errors for gusts, and stays there.
     guess = estimator.start(estimator.noise.for_a_rough_model())

@@ -15,7 +15,7 @@ from jaxsim.checks import InputError, Schema, located, require_known
 from jaxsim.estimate.model import Subject
 from jaxsim.math.tables import table_leaves
 
-MOST_PARAMETERS = 200
+MOST_PARAMETERS = 1000
 _DEFAULT_SPREAD = 3.0  # times a parameter's size: it only reins in what a log cannot show
 _INERTIA = {"xx": (0,), "yy": (4,), "zz": (8,), "xy": (1, 3), "xz": (2, 6), "yz": (5, 7)}
 _SHORTER = {

@@ -348,7 +348,7 @@ def readable_format(known: int) -> BeforeValidator:
 class FittedEntry(Schema):
     """Each estimate is a value and its standard deviation."""
 
-    parameters: dict[str, tuple[Real, Size]] = Field(default={}, max_length=MOST_TERMS)
+    parameters: dict[str, tuple[Real, Size]] = Field(default={}, max_length=1000)
     correlation: list[list[Annotated[Real, Field(ge=-1, le=1)]]] = Field(default=[])
     calibration: dict[str, tuple[Real, Size]] = Field(default={})
     noise: dict[str, Size] = Field(default={})

@@ -110,12 +110,13 @@ class CsvFile:
         return is_row and _SPREADSHEET_ERROR.fullmatch(first.strip()) is not None
 
     def _is_cut(self, text: str, previous: Sequence[str]) -> bool:
-        """A line with no end is whole only if its last cell is written like all those above."""
+        """A line with no end is whole if its last cell is written in full, as some above are."""
         rows = [self._cells(each) for each in (*previous, text.rstrip("\0"))]
         if len(rows[-1]) != len(rows[0]):
             return len(rows[-1]) < len(rows[0])
-        forms = {re.sub(r"\d", "0", row[-1].strip().lstrip("-+")) for row in rows}
-        return "\0" in text or (len(forms) > 1 and len(rows[-1]) - 1 in self._wanted)
+        *above, own = (re.sub(r"\d", "0", row[-1].strip().lstrip("-+")) for row in rows)
+        whole = own in above and not any(x != own and x.startswith(own) for x in above)
+        return "\0" in text or (not whole and len(rows[-1]) - 1 in self._wanted)
 
     def _parsed(
         self, rows: Sequence[Row], dated: Collection[int], marks: "_DecimalMarks"
