@@ -249,21 +249,23 @@ def _counterweight(
 ) -> Equation:
     """It pulls the log of the airspeed up by as much as the vanes' noise pulls it down.
 
-    Without a pitot it also holds it near a guess, the more firmly the larger that pull is.
+    Where no pitot reads, it also holds it near a guess, the more firmly the larger that pull is.
     """
     speed = airspeed.values[1:]
     slopes = np.pad(airspeed.slopes[1:] / speed[:, None], ((0, 0), (STATES, 0)))
-    firmness = 1.0
+    time = path.time[1:]
+    unread = ~readings.covers("airspeed_m_s", time, _LONGEST_SILENCE)
+    unread &= unread.mean() > 0.1
+    firmness = 1 + unread * (_GUESSED_SPEED**-2 + 30 * (len(speed) if bias is None else abs(bias)))
     misfit = 0 * speed
-    if "airspeed_m_s" not in readings.series:
-        firmness = _GUESSED_SPEED**-2 + 30 * (len(speed) if bias is None else abs(bias))
-        misfit = np.log(guessed_airspeed(readings.log, path.time[1:], readings.usual_speed) / speed)
-    return Equation(
-        "",
-        misfit + (bias or 0) / firmness,
-        np.full(len(speed), (firmness / len(speed)) ** 0.5),
-        slopes,
-    )
+    if unread.any():
+        guess = guessed_airspeed(readings.log, time, readings.usual_speed)
+        if not unread.all():
+            guess *= np.median((readings.series["airspeed_m_s"].at(time) / guess)[~unread]).clip(
+                0.5, 2
+            )
+        misfit = unread * np.log(guess / speed)
+    return Equation("", misfit + (bias or 0) / firmness, np.sqrt(firmness / len(speed)), slopes)
 
 
 def equations_of(
