@@ -29,6 +29,7 @@ from jaxsim.files.profiles import load_events
 from jaxsim.files.scenario import load_scenario
 from jaxsim.flight.recorder import measure
 from jaxsim.flight.rollout import rollout, rollout_batch, step
+from jaxsim.flight.simulator import Simulator
 from jaxsim.model.atmosphere import atmosphere
 from jaxsim.model.channels import observe
 from jaxsim.model.component import Component
@@ -42,6 +43,7 @@ __all__ = [
     "Component",
     "Controls",
     "InputError",
+    "Simulator",
     "Status",
     "Variable",
     "apply_events",

@@ -12,14 +12,14 @@ class Packing:
         self._leaves, self._structure = jax.tree.flatten(example)
         self._types = sorted({leaf.dtype for leaf in self._leaves}, key=str)
 
-    def pack(self, tree: Any) -> tuple[jax.Array, ...]:
+    def pack(self, tree: Any, xp: Any = jnp) -> tuple[Any, ...]:
         pairs = list(zip(self._leaves, jax.tree.leaves(tree), strict=True))
         return tuple(
-            jnp.concatenate([jnp.ravel(x) for like, x in pairs if like.dtype == kind], dtype=kind)
+            xp.concatenate([xp.ravel(x) for like, x in pairs if like.dtype == kind], dtype=kind)
             for kind in self._types
         )
 
-    def unpack(self, packed: tuple[jax.Array, ...]) -> Any:
+    def unpack(self, packed: tuple[Any, ...]) -> Any:
         arrays = dict(zip(self._types, packed, strict=True))
         used = dict.fromkeys(self._types, 0)
         leaves = []

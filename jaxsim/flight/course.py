@@ -1,24 +1,29 @@
-"""Flying along a timeline, one interval at a time. Rollouts and training both do it here."""
+"""Flying along a timeline, one interval at a time. Every kind of flight does it here."""
 
+import dataclasses
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.damage import Damage
+from jaxsim.backend.branching import if_anyone
 from jaxsim.backend.fusion import once
 from jaxsim.flight.pilots import Observation
 from jaxsim.flight.timeline import NEVER, Timeline
 from jaxsim.math.scalars import Scalar
-from jaxsim.math.trees import Rows, interpolated, select
-from jaxsim.model.channels import Channels
+from jaxsim.math.trees import Rows, finite_part, interpolated, select
+from jaxsim.model.channels import Channels, command_channels, leading_channels, state_channels
 from jaxsim.model.condition import Condition, condition_of
 from jaxsim.model.controls import Controls
 from jaxsim.model.dynamics import Dynamics
 from jaxsim.model.environment import Environment
 from jaxsim.model.integrators import Integrator
 from jaxsim.model.state import State
-from jaxsim.model.step import advance, advance_turbulence
+from jaxsim.model.step import advance, advance_turbulence, flagged
 
 
 class Segments(NamedTuple):
@@ -96,3 +101,53 @@ class Course(NamedTuple):
         onward = advance_turbulence(dynamics, state, clock, state.velocity.norm() * self.dt)
         state = select(flying & ~is_cut, onward, state)
         return state, Place(place.step + ~is_cut, place.segment + is_cut, jnp.where(is_cut, end, 0))
+
+    def steps(
+        self,
+        integrator: Integrator,
+        state: State,
+        controls: Controls,
+        first: Scalar,
+        count: int,
+        going: Scalar = True,
+    ) -> State:
+        """`count` steps from step `first`, with a spare interval for each knot that may cut one."""
+        cuts = self.timeline.steps
+
+        def wanted(place: Place) -> Scalar:
+            return going & (place.step < first + count)
+
+        # A gradient redoes both: what a branch keeps for it is slow to compile.
+        @partial(jax.checkpoint, prevent_cse=False)
+        def fly(state: State, place: Place) -> tuple[State, Place]:
+            dynamics = self.dynamics(state, place.segment)
+            return self.interval(integrator, dynamics, state, controls, place, wanted(place))
+
+        @partial(jax.checkpoint, prevent_cse=False)
+        def interval(carry: tuple[State, Place], _: None) -> tuple[tuple[State, Place], None]:
+            return if_anyone(wanted(carry[1]), lambda: fly(*carry), carry), None
+
+        place = Place(first, (cuts < first).sum(dtype=jnp.int32), jnp.zeros(()))
+        return lax.scan(interval, (state, place), length=count + len(cuts))[0][0]
+
+    def channels(self, state: State, controls: Controls) -> Channels:
+        """All of them, in the order of a result."""
+        dynamics = self.dynamics(state)
+        flags = {"status": state.status, "out_of_range": _flagged(dynamics, state).out_of_range}
+        found = state_channels(dynamics, state.motion, state.time, flags=flags)
+        found |= command_channels(dynamics, state.motion, state.time, finite_part(controls)[0])
+        return {name: found[name] for name in (*leading_channels(self.aircraft), *found)}
+
+    def ended_at(self, state: State) -> tuple[State, Damage]:
+        """The state with its flags up to date, and damage that says where its surfaces jammed."""
+        damage = self.timeline.damage_at(state.time)
+        names = self.aircraft.surface_names
+        angles = jnp.array([state.components[f"{name}_rad"] for name in names], float)
+        held = jnp.where(damage.held >= 1, damage.held, 0)  # less is a jam that is still setting in
+        position = damage.jam_position + held * angles
+        damage = dataclasses.replace(damage, jam_position=position, held=damage.held - held)
+        return _flagged(self.dynamics(state), state), damage
+
+
+def _flagged(dynamics: Dynamics, state: State) -> State:
+    return flagged(dynamics, dynamics.in_flow(state.motion, state.time), state)

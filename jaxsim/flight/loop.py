@@ -24,14 +24,14 @@ from jaxsim.flight.timeline import make_timeline
 from jaxsim.math.scalars import Scalar
 from jaxsim.math.trees import finite_part, in_working_precision, row, select
 from jaxsim.model.assembly import decay_rates
-from jaxsim.model.channels import Channels, command_channels, leading_channels, state_channels
+from jaxsim.model.channels import Channels, state_channels
 from jaxsim.model.controls import Controls, require_controls
 from jaxsim.model.dynamics import Dynamics
 from jaxsim.model.environment import Environment
 from jaxsim.model.integrators import INTEGRATORS
 from jaxsim.model.sensors import Sensors
 from jaxsim.model.state import State, Status
-from jaxsim.model.step import advance_turbulence, flagged, is_sane
+from jaxsim.model.step import advance_turbulence, is_sane
 
 # A gradient keeps the state of every interval up to this many aircraft-intervals (some 200 MB),
 # and past it about two square roots' worth, for the price of flying once more.
@@ -86,10 +86,6 @@ class _Carry(NamedTuple):
 
 def _observation(course: Course, dynamics: Dynamics, state: State) -> Observation:
     return course.observation(state_channels(dynamics, state.motion, state.time), state, course.dt)
-
-
-def _flagged(dynamics: Dynamics, state: State) -> State:
-    return flagged(dynamics, dynamics.in_flow(state.motion, state.time), state)
 
 
 class _Loop(NamedTuple):
@@ -180,14 +176,9 @@ class _Loop(NamedTuple):
 
     def channels(self, now: _Sample, step: Scalar, series: Any) -> Channels:
         course = self.course
-        state = now.state
-        dynamics = course.dynamics(state)
-        controls, _ = finite_part(self.script.added_to(now.piloted, series))
-        flags = {"status": state.status, "out_of_range": _flagged(dynamics, state).out_of_range}
-        found = state_channels(dynamics, state.motion, state.time, flags=flags)
-        found |= command_channels(dynamics, state.motion, state.time, controls)
+        found = course.channels(now.state, self.script.added_to(now.piloted, series))
         found["time_s"] = (course.timeline.start + step) * course.dt
-        names = self.plan.channels or (*leading_channels(course.aircraft), *found)
+        names = self.plan.channels or found
         for name in names:
             require_known("channel", name, found)
         return OrderedDict((name, found[name]) for name in names)
@@ -234,32 +225,29 @@ def _checked_start(inputs: Inputs, stable: Scalar) -> Inputs:
     return inputs._replace(state=state, damage=damage, events=events, environment=environment)
 
 
-def _with_jams_fixed(aircraft: Aircraft, damage: Damage, state: State) -> Damage:
-    """Damage that says where its surfaces jammed, so that it can be used without the state."""
-    angles = jnp.array([state.components[f"{name}_rad"] for name in aircraft.surface_names], float)
-    held = jnp.where(damage.held >= 1, damage.held, 0)  # less is a jam that is still setting in
-    fixed = (damage.jam_position + held * angles, damage.held - held)
-    return eqx.tree_at(lambda d: (d.jam_position, d.held), damage, fixed)
+def set_out(dt: Scalar, integrator: str, inputs: Inputs, steps: Scalar) -> tuple[Course, State]:
+    """The course of a flight of at most so many steps, and its first state."""
+    aircraft = inputs.aircraft
+    # `rollout` refuses such a step by name, unless it is traced.
+    longest = INTEGRATORS[integrator].stability_limit
+    stable = jnp.array([dt * rate < longest for _, rate in decay_rates(aircraft)]).all()
+    inputs = _checked_start(inputs, stable)
+    state = inputs.state
+    timeline = make_timeline(inputs.damage, inputs.events, state.time, dt, steps)
+    course = Course(aircraft, inputs.environment, Segments.of(aircraft, timeline), dt)
+    fresh = advance_turbulence(course.dynamics(state), state, 0, _FAR_ENOUGH_TO_FORGET)
+    return course, select(state.time == 0, fresh, state)
 
 
 def fly(dt: Scalar, plan: Plan, inputs: Inputs) -> Flight:
     pilot = inputs.pilot
     dt, inputs = in_working_precision((dt, inputs._replace(pilot=None)))
-    aircraft = inputs.aircraft
-    # `rollout` refuses such a step by name, unless it is traced.
-    longest = INTEGRATORS[plan.integrator].stability_limit
-    stable = jnp.array([dt * rate < longest for _, rate in decay_rates(aircraft)]).all()
-    inputs = _checked_start(inputs, stable)
-    state = inputs.state
     steps: Scalar = plan.steps
     if inputs.until is not None:
         steps = jnp.clip(inputs.until, 0, plan.steps).astype(jnp.int32)
-    timeline = make_timeline(inputs.damage, inputs.events, state.time, dt, steps)
-    course = Course(aircraft, inputs.environment, Segments.of(aircraft, timeline), dt)
-    fresh = advance_turbulence(course.dynamics(state), state, 0, _FAR_ENOUGH_TO_FORGET)
-    state = select(state.time == 0, fresh, state)
+    course, state = set_out(dt, plan.integrator, inputs, steps)
 
-    faults = timeline.sensor_faults()
+    faults = course.timeline.sensor_faults()
     piloted = None
     memory = inputs.memory
     if pilot is not None:
@@ -268,19 +256,19 @@ def fly(dt: Scalar, plan: Plan, inputs: Inputs) -> Flight:
         if inputs.sensors is not None:
             pilot = OnInstruments(pilot, inputs.sensors, faults)
         piloted, memory = ready(pilot, _observation(course, course.dynamics(state), state), memory)
-        require_controls(aircraft, piloted)
+        require_controls(inputs.aircraft, piloted)
 
     loop = _Loop(course, pilot, Script(inputs.controls), steps, plan)
     samples, end = loop.run(state, piloted, memory)
     saved = jnp.minimum(plan.saved_steps, steps)
     channels = jax.vmap(loop.channels)(samples, saved, loop.script.series_at(saved))
-    state = end.state
+    state, damage = course.ended_at(end.state)
     return Flight(
         names=tuple(channels),
         samples=tuple(channels.values()),
-        state=_flagged(course.dynamics(state), state),
-        damage=_with_jams_fixed(aircraft, timeline.damage_at(state.time), state),
+        state=state,
+        damage=damage,
         memory=end.memory,
-        event_times=Flight.fired(timeline.event_times, state.time, len(saved)),
+        event_times=Flight.fired(course.timeline.event_times, state.time, len(saved)),
         sensor_faults=faults,
     )

@@ -57,13 +57,17 @@ def require_stable_step(aircraft: Aircraft, dt: Scalar, integrator: str) -> None
         )
 
 
+def require_steps(name: str, count: Any) -> None:
+    if not isinstance(count, int | np.integer):
+        raise InputError(f"{name} must be a whole number that is not traced, not {count!r}")
+    require_within(name, count, 1, MOST_STEPS, "fly a longer flight in parts")
+
+
 def _plan(
     steps: int, save_every: int, integrator: str, channels: Sequence[str] | None, batch: int
 ) -> Plan:
-    for name, count in {"steps": steps, "save_every": save_every}.items():
-        if not isinstance(count, int | np.integer):
-            raise InputError(f"{name} must be a whole number that is not traced, not {count!r}")
-        require_within(name, count, 1, MOST_STEPS, "fly a longer flight in parts")
+    require_steps("steps", steps)
+    require_steps("save_every", save_every)
     names = (
         None if channels is None else (channels,) if isinstance(channels, str) else tuple(channels)
     )
@@ -81,7 +85,9 @@ def _as_array(leaf: Any) -> Any:
     return np.asarray(leaf, float) if isinstance(leaf, float) else leaf
 
 
-def _sensors(aircraft: Aircraft, given: Any, dt: Scalar, key: jax.Array | None) -> Sensors | None:
+def sensors_in_loop(
+    aircraft: Aircraft, given: Any, dt: Scalar, key: jax.Array | None
+) -> Sensors | None:
     if given is None:
         return None
     settings = SensorSettings.parse(given, "sensors")
@@ -92,7 +98,7 @@ def _sensors(aircraft: Aircraft, given: Any, dt: Scalar, key: jax.Array | None) 
     return settings.sensors(aircraft, float(dt), key, in_loop=True)
 
 
-def _gathered(
+def gathered(
     aircraft: Aircraft,
     state: State,
     controls: Controls | Pilot,
@@ -101,12 +107,12 @@ def _gathered(
     damage: Damage | None,
     events: Events | None,
     environment: Environment | None,
-    excitation: Controls | None,
-    sensors: Mapping[str, Any] | None,
-    key: jax.Array | None,
-    control_rate: Scalar | None,
-    memory: Any,
-    until: Scalar | None,
+    excitation: Controls | None = None,
+    sensors: Mapping[str, Any] | None = None,
+    key: jax.Array | None = None,
+    control_rate: Scalar | None = None,
+    memory: Any = None,
+    until: Scalar | None = None,
 ) -> Inputs:
     require_state(aircraft, state)
     if events is None:
@@ -119,7 +125,7 @@ def _gathered(
     )
     for each in scripted or ([] if pilot else [controls]):
         require_controls(aircraft, each)
-    instruments = _sensors(aircraft, sensors, dt, key)
+    instruments = sensors_in_loop(aircraft, sensors, dt, key)
     if pilot is None and (instruments is not None or control_rate is not None):
         raise InputError("sensors and control_rate are for a pilot: `measure` gives a flight's log")
     if control_rate is not None:
@@ -163,7 +169,7 @@ def _batch_axes(inputs: Inputs, pilot_axes: Any = None) -> Inputs:
     )
 
 
-def _require_one_aircraft(inputs: Inputs) -> None:
+def require_one_aircraft(inputs: Inputs) -> None:
     own_axes = getattr(inputs.pilot, "batch_axes", lambda: None)()
     for name, part in (
         _batch_axes(inputs._replace(controls=(), memory=None), own_axes)._asdict().items()
@@ -223,8 +229,8 @@ def rollout(
     world = {"damage": damage, "events": events, "environment": environment, "until": until}
     cockpit = {"sensors": sensors, "key": key, "control_rate": control_rate, "memory": memory}
     options: dict[str, Any] = world | cockpit
-    inputs = _gathered(aircraft, state, controls, dt, excitation=excitation, **options)
-    _require_one_aircraft(inputs)
+    inputs = gathered(aircraft, state, controls, dt, excitation=excitation, **options)
+    require_one_aircraft(inputs)
     _require_series(inputs.controls, steps, batch_axes=0)
     return _fly(*jax.tree.map(_as_array, (as_floats(dt), plan, inputs)))
 
@@ -264,7 +270,7 @@ def rollout_batch(
     world = {"damage": damage, "events": events, "environment": environment, "until": until}
     cockpit = {"sensors": sensors, "key": key, "control_rate": control_rate, "memory": memory}
     options: dict[str, Any] = world | cockpit
-    inputs = _gathered(fleet, state, pilot, dt, excitation=excitation, **options)
+    inputs = gathered(fleet, state, pilot, dt, excitation=excitation, **options)
     batch = split_batch(inputs._asdict(), _batch_axes(inputs, axes)._asdict())
     plan = _plan(steps, save_every, integrator, channels, batch.size)
     _require_series(inputs.controls, steps, batch_axes=1)

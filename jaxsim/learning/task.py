@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import lax
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.damage import Damage, damage_or_intact
 from jaxsim.airframe.events import Events
-from jaxsim.backend.branching import if_anyone
 from jaxsim.backend.fusion import once
-from jaxsim.flight.course import Course, Place, Segments
+from jaxsim.flight.course import Course, Segments
 from jaxsim.flight.pilots import Pilot, ask_pilot
 from jaxsim.flight.rollout import MOST_STEPS
 from jaxsim.flight.timeline import make_timeline
@@ -117,7 +115,9 @@ class Task(eqx.Module):
         case = episode.case
         course = Course(task.aircraft, task.environment(case), case.segments, task.dt)
         given = task.cockpit.controls(episode.proposed, action)
-        state = task._flown(course, episode, given)
+        first = episode.steps.astype(jnp.int32) * task.substeps
+        going = episode.lost == 0
+        state = course.steps(INTEGRATORS["rk4"], episode.state, given, first, task.substeps, going)
 
         # A gradient redoes this too. The case goes around it, so that a scan sees it is constant.
         @partial(jax.checkpoint, prevent_cse=False)
@@ -170,28 +170,6 @@ class Task(eqx.Module):
             key_words(sensor_key),
             Segments.of(self.aircraft, timeline),
         ), start
-
-    def _flown(self, course: Course, episode: Episode, controls: Controls) -> State:
-        """An interval for each physics step, and a spare one for each knot that may cut one."""
-        first = episode.steps.astype(jnp.int32) * self.substeps
-        cuts = course.timeline.steps
-
-        def wanted(place: Place) -> Scalar:
-            return (episode.lost == 0) & (place.step < first + self.substeps)
-
-        # A gradient redoes both: what a branch keeps for it is slow to compile.
-        @partial(jax.checkpoint, prevent_cse=False)
-        def fly(state: State, place: Place) -> tuple[State, Place]:
-            dynamics = course.dynamics(state, place.segment)
-            rk4 = INTEGRATORS["rk4"]
-            return course.interval(rk4, dynamics, state, controls, place, wanted(place))
-
-        @partial(jax.checkpoint, prevent_cse=False)
-        def interval(carry: tuple[State, Place], _: None) -> tuple[tuple[State, Place], None]:
-            return if_anyone(wanted(carry[1]), lambda: fly(*carry), carry), None
-
-        place = Place(first, (cuts < first).sum(dtype=jnp.int32), jnp.zeros(()))
-        return lax.scan(interval, (episode.state, place), length=self.substeps + len(cuts))[0][0]
 
     def _observed(
         self, course: Course, episode: Episode, truth: Channels, given: Controls
