@@ -1,8 +1,9 @@
 """Speed beside the peers, in float32 with RK4, each aircraft with its own event.
 
     pip install jsbsim && pip install --no-deps jax-f16 tensoraerospace
-    python experiments/benchmark.py [peers] [features] [trims] [environments] [calls] [million]
+    python experiments/benchmark.py [PART ...]
 
+The parts are million, peers, features, trims, environments, simulator and calls.
 Run it while nothing else runs. It prints the tables of docs/speed.md, and `peers` draws speed.png
 in the present folder.
 """
@@ -249,6 +250,26 @@ def calls():
     table(("Call", "ms"), ((name, 1000 * peers.best_seconds(job, 4)) for name, job in jobs.items()))
 
 
+def simulator(calls=2000):
+    """At 50 Hz, with every channel read back."""
+    f16 = js.load_aircraft("f16")
+    point = js.trim(f16, 150.0, 3000.0)
+    flying = js.Simulator(f16, point.state, steps=2)
+    trimmed = flying.vector(point.controls)
+    empty = jax.jit(lambda x: x)
+    zero = jnp.zeros(1)
+
+    def microseconds(call):
+        return 1e6 * peers.best_seconds(lambda: sum(call() is None for _ in range(calls))) / calls
+
+    rows = [
+        ("`Simulator.step`", microseconds(lambda: flying.step(trimmed))),
+        ("an empty jitted call", microseconds(lambda: empty(zero))),
+        ("JSBSim", 1e6 / peers.jsbsim_environment(len(flying.channels), 2)),
+    ]
+    table(("Two steps from Python", "µs"), rows)
+
+
 def million(count=1_000_000):
     """It runs first, so that the process's peak memory is its own."""
     f16, steps = js.load_aircraft("f16"), 50 if jax.default_backend() == "cpu" else 1000
@@ -273,7 +294,7 @@ if __name__ == "__main__":
     device = jax.devices()[0].device_kind
     print(f"JAX {jax.__version__}, {jax.device_count()} × {device}, {platform.platform()}")
     parts = {"million": million, "peers": against_peers} | {
-        part.__name__: part for part in (features, trims, environments, calls)
+        part.__name__: part for part in (features, trims, environments, simulator, calls)
     }
     for part in sys.argv[1:] or parts:
         parts[part]()
