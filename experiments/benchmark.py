@@ -3,7 +3,7 @@
     pip install jsbsim && pip install --no-deps jax-f16 tensoraerospace
     python experiments/benchmark.py [PART ...]
 
-The parts are million, peers, features, trims, environments, simulator and calls.
+The parts are million, peers, features, trims, environments, simulator, calls, and on a GPU large.
 Run it while nothing else runs. It prints the tables of docs/speed.md, and `peers` draws speed.png
 in the present folder.
 """
@@ -121,6 +121,21 @@ def against_peers():
     draw({"jaxsim": ours, "jax-f16": stock}, {"rk4": ours[batch][0], "one evaluation": euler})
     others = (("JSBSim", peers.jsbsim_steps()), ("TensorAeroSpace", peers.tensoraerospace_steps()))
     table(("One aircraft", "steps/s"), others)
+
+
+def large():
+    """The batches that a GPU is for."""
+    f16 = js.load_aircraft("f16")
+    jobs = {f"batch of {count:,}": (count, 500, False) for count in (4096, 65_536, 1_048_576)}
+    jobs["gradient of a batch of 65,536"] = (65_536, 100, True)
+
+    def rows():
+        for name, job in jobs.items():
+            rate, compiling = flights(f16, 150.0, *job)
+            theirs, their_compiling = peers.jax_f16(*job)
+            yield name, rate, theirs, rate / theirs, compiling, their_compiling
+
+    table(("Steps/s", "jaxsim", "jax-f16", "ratio", "compile, s", "jax-f16's, s"), rows())
 
 
 def with_strips(count):
@@ -296,5 +311,7 @@ if __name__ == "__main__":
     parts = {"million": million, "peers": against_peers} | {
         part.__name__: part for part in (features, trims, environments, simulator, calls)
     }
+    if jax.default_backend() != "cpu":
+        parts["large"] = large
     for part in sys.argv[1:] or parts:
         parts[part]()
