@@ -103,6 +103,13 @@ def test_a_given_downwash_counts_once():
     assert tails_stiffness(0.5) == approx(0.5 * tails_stiffness(0), rel=0.02)
 
 
+def test_wings_that_lie_in_one_another_each_lift_as_if_alone():
+    content = conventional(wing=FLAT, tail={"position": [0, 0, 0]})
+    wing = figures(content, WING_ALONE)["CL"]
+    tail = figures(content, {"left_wing": 1, "right_wing": 1})["CL"]
+    assert figures(content)["CL"] == approx(wing + tail, rel=1e-3)
+
+
 def test_a_gain_stands_for_the_hinge_that_gives_it():
     by_gain = figures(conventional(tail={"controls": {"elevator": 0.6607}}))
     assert by_gain["Cm_elevator"] == approx(figures(conventional())["Cm_elevator"], rel=0.002)

@@ -204,8 +204,8 @@ def test_pyacmi_reads_the_flight_back(flight, scenario, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("name", ["f16", "tourer", "trainer"])
-def test_surfaces_are_drawn_moving_the_way_that_the_stick_asks(name, request):
-    aircraft = request.getfixturevalue(name)
+def test_surfaces_are_drawn_moving_the_way_that_the_stick_asks(name):
+    aircraft = js.load_aircraft(name)
     outline = outline_of(aircraft)
     pieces = pieces_of(aircraft, outline.plates)
     assert np.ptp([piece.corners[..., 1] for piece in pieces]) == approx(

@@ -32,7 +32,8 @@ class StripDeltas(NamedTuple):
 
 
 def remaining_planform(sections: Sections, loss: jax.Array) -> Planform:
-    wing, y = sections.of_kind("wing"), sections.aero_centre[:, 1]
+    wing = sections.of_kind("wing")
+    y = sections.aero_centre[:, 1]
     areas = wing * (1 - loss) * sections.area
     reach = jnp.where(wing & (loss < 1), y, 0)
     span = reach.max(-1, initial=0) - reach.min(-1, initial=0)

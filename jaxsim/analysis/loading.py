@@ -29,7 +29,7 @@ def _on_lattice(aircraft: Any, loss: np.ndarray, alpha: float, lift: float) -> l
         wings = aerodynamics.wings
         lattice = wings.lattice
         solution = solve(lattice, wings.profiles, sections, reference, loss, np)
-        motion = [1.0, wings.attack_at(lift)]
+        motion = [1.0, wings.tan_alpha_at(lift)]
     else:
         return []
     load = 2 * np.array(motion) @ solution.circulation[[0, 2]] / reference.chord

@@ -1,5 +1,6 @@
 """Loading an aircraft file."""
 
+import dataclasses
 import math
 import os
 from collections.abc import Mapping
@@ -64,6 +65,8 @@ def _build(file: AircraftFile, path: Path, damage_model: str) -> Aircraft:
     entries, halves = aircraft_sections.all_sections(file)
     reference = aircraft_sections.reference_of(file, entries)
     sections = aircraft_sections.section_arrays(file, entries, halves, reference)
+    if damage_model == "published":  # it knows no part that goes with another
+        sections = dataclasses.replace(sections, mounts=())
     strip_groups = {half: names for half, names in halves.items() if len(names) > 1}
     surfaces = tuple(_surface(name, entry, sections) for name, entry in file.surfaces.items())
     tables = read_tables(file, path.parent)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim.airframe.aircraft import Reference, Sections
+from jaxsim.airframe.wings import Wing
 from jaxsim.checks import InputError, require_count
 from jaxsim.files.aircraft_format import MOST_LATTICE_STRIPS, AircraftFile
 from jaxsim.files.aircraft_wings import body_of, wing_of
@@ -19,6 +20,8 @@ from jaxsim.model.aerodynamics.vortices import induced, leg_softening, on_panels
 TAIL_SHARE_OF_DAMPING = 0.8
 _LEAST_DOWNWASH = 0.05  # below it, the lattice's own is not worth scaling to a given one
 _STRIPS_BEHIND_A_CANARD = 14
+_STRIPS_IN_A_CROWD = 4  # the most wings that a file may have then fit the limit
+_OVERLAP = 0.1  # of the chord: nearer than this, two vortices a chord cannot tell wings apart
 _CANTED = 0.25  # rad of dihedral, from which a tail also does a fin's job
 
 
@@ -39,6 +42,25 @@ class _Alone(NamedTuple):
 def _owners(lattice: Lattice) -> np.ndarray:
     counts = [len(wing.sides) * sum(wing.sections) for wing in lattice.ordered]
     return np.repeat(np.arange(len(counts)), counts)
+
+
+def _overlaps(lattice: Lattice) -> tuple[tuple[int, int], ...]:
+    """Pairs of wings, both ways round, of which one has a control point in the other's plane."""
+    mesh = mesh_of(lattice.ordered, np.zeros(len(_owners(lattice))), np)
+    panels = panels_of(mesh, np)
+    points = np.stack(panels.control_point, 1)[:, None]
+    down = np.stack(panels.down, 1)
+    start, end = mesh.edges
+    span = (end - start)[:, 1:]
+    along = ((points - start)[..., 1:] * span).sum(-1) / (span * span).sum(-1)
+    offset = points - start - along[..., None] * (end - start)
+    chord = mesh.chords.mean(0)
+    inside = (along > 0) & (along < 1) & (np.abs(offset[..., 0] / chord + 0.25) < 0.5)
+    inside &= np.linalg.norm(offset[..., 1:], axis=-1) < _OVERLAP * chord
+    inside &= np.abs(down @ down[: len(chord)].T) > 0.9
+    rows, columns = np.nonzero(inside & (panels.wing[:, None] != mesh.wing))
+    pairs = set(zip(panels.wing[rows].tolist(), mesh.wing[columns].tolist(), strict=True))
+    return tuple(sorted(pairs | {(b, a) for a, b in pairs}))
 
 
 def _alone(lattice: Lattice) -> _Alone:
@@ -66,9 +88,7 @@ def _solvable() -> Iterator[None]:
         with np.errstate(divide="raise", over="raise", invalid="raise"):
             yield
     except (np.linalg.LinAlgError, FloatingPointError):
-        raise InputError(
-            "wings: they have no solution: check their sizes, and that no two lie in one place"
-        ) from None
+        raise InputError("wings: they have no solution: check their sizes") from None
 
 
 def _intact(
@@ -78,21 +98,32 @@ def _intact(
         return solve(lattice, profiles, sections, reference, np.zeros(len(sections.names)), np)
 
 
+def _meshed(file: AircraftFile) -> dict[str, Wing]:
+    """The wings, with the numbers of strips that depend on the others."""
+    wings = {name: wing_of(entry) for name, entry in file.wings.items()}
+    free = [name for name, entry in file.wings.items() if entry.lattice_strips is None]
+    tails = [wing.position[0] for wing in wings.values() if wing.kind == "stab"]
+
+    def strips() -> int:
+        return sum(len(wing.sides) * wing.lattice_strips for wing in wings.values())
+
+    for name in free:
+        # A canard's tip vortices cross the wing, which must be fine enough to tell where.
+        if wings[name].kind == "wing" and any(x > wings[name].position[0] for x in tails):
+            wings[name] = dataclasses.replace(wings[name], lattice_strips=_STRIPS_BEHIND_A_CANARD)
+    if strips() > MOST_LATTICE_STRIPS:
+        wings |= {x: dataclasses.replace(wings[x], lattice_strips=_STRIPS_IN_A_CROWD) for x in free}
+    require_count("wings: lattice_strips", strips(), MOST_LATTICE_STRIPS)
+    return wings
+
+
 def calibrated(
     file: AircraftFile, sections: Sections, reference: Reference, first: int, flown: bool
 ) -> Calibrated:
     """Beside coefficients the lattice is not `flown`, and needs no hinges."""
-    wings = {name: wing_of(entry) for name, entry in file.wings.items()}
-    tails = [wing.position[0] for wing in wings.values() if wing.kind == "stab"]
-    for name, wing in wings.items():
-        # A canard's tip vortices cross the wing, which must be fine enough to tell where.
-        behind = wing.kind == "wing" and any(x > wing.position[0] for x in tails)
-        if behind and file.wings[name].lattice_strips is None:
-            wings[name] = dataclasses.replace(wing, lattice_strips=_STRIPS_BEHIND_A_CANARD)
+    wings = _meshed(file)
     if not flown:
         wings = {name: dataclasses.replace(wing, hinges=()) for name, wing in wings.items()}
-    strips = sum(len(wing.sides) * wing.lattice_strips for wing in wings.values())
-    require_count("wings: strips of the lattice", strips, MOST_LATTICE_STRIPS, "use fewer wings")
     moved = {hinge.surface for wing in wings.values() for hinge in wing.hinges}
     count = sum(len(wing.sides) * sum(wing.sections) for wing in wings.values())
     lattice = Lattice(
@@ -113,6 +144,7 @@ def calibrated(
 
     with _solvable():
         alone = _alone(lattice)
+        lattice = dataclasses.replace(lattice, overlaps=_overlaps(lattice))
     _, slope = given("lift_slope")
     factor = np.where(slope > 0, slope / alone.slope, 1)
     unit_slope = np.asarray(sections.lift_slope * sections.area)[lattice.own] / factor
@@ -180,9 +212,9 @@ def lattice_damage(
         level = LatticeDamage(
             lattice, profiles, 0.0, figures_of(solution, reference, 0, np), shares
         )
-        attack = float(np.clip(level.attack_at(lift), -0.3, 0.3))
-        intact = figures_of(solution, reference, attack, np)
-        return LatticeDamage(lattice, profiles, attack, intact, shares)
+        tan_alpha = float(np.clip(level.tan_alpha_at(lift), -0.3, 0.3))
+        intact = figures_of(solution, reference, tan_alpha, np)
+        return LatticeDamage(lattice, profiles, tan_alpha, intact, shares)
 
     plain = at_typical_lift(profiles)
     entries = list(file.wings.values())

@@ -106,7 +106,7 @@ def pieces_of(aircraft: Aircraft, plates: list[Plate]) -> list[Piece]:
         if whole or not turns:
             pieces.append(piece)
             continue
-        leading, trailing = plate.corners[:, 0], plate.corners[:, 1]
+        leading, trailing = plate.corners.swapaxes(0, 1)
         hinge = leading + _HINGE * (trailing - leading)
         pieces += [
             piece._replace(corners=np.stack([leading, hinge], 1), profile="front", turns={}),

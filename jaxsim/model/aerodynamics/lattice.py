@@ -43,6 +43,8 @@ class Lattice(eqx.Module):
     bodies: dict[str, Body]
     unit_slope: Array  # m²/rad: the `lift_slope` × `area` at which it lifts as a thin airfoil
     interference: Array  # factor on what wings of kind `wing` induce at it
+    # Wings that lie in one another would make the system singular, so they do not feel each other.
+    overlaps: tuple[tuple[int, int], ...] = eqx.field(static=True, default=())
 
     @property
     def ordered(self) -> list[Wing]:
@@ -171,6 +173,11 @@ def solve(
     main = np.array([wing.kind == "wing" for wing in lattice.ordered])[panels.wing]
     slope, interference = once([on_panels(each, xp) for each in (slope, interference)])
     others = slope * xp.where(main[:, None], interference, 1)
+    felt = np.ones((len(lattice.names),) * 2)
+    for pair in lattice.overlaps:
+        felt[pair] = 0
+    felt = felt[np.ix_(panels.wing, panels.wing)] if lattice.overlaps else np.ones(())
+    others = others * felt
     hinged = _hinge_effects(lattice, mesh, xp)
     softening = leg_softening(mesh, panels, xp)
     flow = _normal_flow(mesh, panels, zero_lift, downwash, hinged, xp)
@@ -179,7 +186,9 @@ def solve(
     vortices = solver(influence(mesh, panels, softening, others, xp).T, flow.T).T
     circulation = vortices[:, :count] + vortices[:, count:]
 
-    air = Vec3(*(vortices @ part for part in induced(panels.force_point, panels, softening, xp)))
+    air = Vec3(
+        *(vortices @ part for part in induced(panels.force_point, panels, softening, xp) * felt)
+    )
     local = _motion_at(panels.force_point, size) - air
     chord = (mesh.chords[0] + mesh.chords[1]) / 2
     area = once(mesh.solid * panels.width[:count] * chord)

@@ -27,12 +27,11 @@ class Figures(NamedTuple):
     induced_drag: Scalar  # per rad² of angle of attack
 
 
-def figures_of(solution: Solution, reference: Reference, attack: Scalar, xp: Any) -> Figures:
-    """`attack` is w/u."""
+def figures_of(solution: Solution, reference: Reference, tan_alpha: Scalar, xp: Any) -> Figures:
     area, span, chord = reference
     arms = xp.asarray([1, 1, 1, span, chord, span])
     form = solution.form * (2 / (area * arms))[:, None, None]
-    motion = np.eye(6)[U] + attack * np.eye(6)[W]
+    motion = np.eye(6)[U] + tan_alpha * np.eye(6)[W]
     slopes = ((form + form.swapaxes(1, 2)) * motion).sum(-1)
     drag = -(form[X, W, W] + form[Z, U, W] + form[Z, W, U]) - solution.drag_area.sum() / area
     per_rate = np.repeat([1, 2], 3) / arms
@@ -42,18 +41,18 @@ def figures_of(solution: Solution, reference: Reference, attack: Scalar, xp: Any
 class LatticeDamage(eqx.Module):
     lattice: Lattice
     profiles: Profiles
-    attack: Scalar  # w/u at which the lattice has the lift of a typical flight
+    tan_alpha: Scalar  # at which the lattice has the lift of a typical flight
     intact: Figures
     shares: dict[str, Scalar]  # of the lift and each damping: the part that is not hand-listed
 
-    def attack_at(self, lift: Scalar) -> Scalar:
-        """w/u at which the intact lattice has its share of this lift coefficient."""
+    def tan_alpha_at(self, lift: Scalar) -> Scalar:
+        """Where the intact lattice has its share of this lift coefficient."""
         missing = -lift * self.shares["lift"] - self.intact.values[Z]
-        return self.attack + missing / (self.intact.slopes[Z, W] - 1e-9)
+        return self.tan_alpha + missing / (self.intact.slopes[Z, W] - 1e-9)
 
     def figures(self, sections: Sections, reference: Reference, loss: jax.Array) -> Figures:
         solution = solve(self.lattice, self.profiles, sections, reference, loss)
-        return figures_of(solution, reference, self.attack, jnp)
+        return figures_of(solution, reference, self.tan_alpha, jnp)
 
     def losses(self, aircraft: Aircraft, loss: jax.Array) -> LostLoads:
         intact = self.intact

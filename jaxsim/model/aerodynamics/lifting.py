@@ -43,8 +43,8 @@ from jaxsim.model.aerodynamics.lattice_flight import (
 )
 
 _LEAST_SPEED = 0.5  # m/s across the span: no force below it, and all of it from twice it
-# The force fades out once the flow is this near the span (the sine of 17°). There the attack
-# swings round with the least change of velocity, faster than any step could follow.
+# The force fades out once the flow is this near the span (the sine of 17°). There the angle of
+# attack swings round with the least change of velocity, faster than any step could follow.
 _LEAST_CROSSFLOW = 0.3
 
 
@@ -56,7 +56,7 @@ class Airfoils(NamedTuple):
     zero_lift: Scalar  # rad
     stall: Scalar  # rad, from the zero-lift angle
     induced_drag: Annotated[Scalar, Variable(low=0.0)]  # times CL²
-    downwash: Scalar  # the share of the body's attack that the wing ahead takes from it
+    downwash: Scalar  # the share of the body's angle of attack that the wing ahead takes
     incidence_per_angle: dict[str, Scalar]  # by control surface
 
 
@@ -75,32 +75,36 @@ class _Damaged(NamedTuple):
     solved: Solved | None
 
 
-def _attack(
+def _angle_of_attack(
     airfoil: Airfoils, velocity: Vec3, flow: Flow, deflections: dict[str, Scalar]
 ) -> Scalar:
     """From the zero-lift angle, in −π to π."""
     added = total([gain * deflections[name] for name, gain in airfoil.incidence_per_angle.items()])
     geometric = atan2(airfoil.down.dot(velocity), airfoil.forward.dot(velocity))
-    # sin α·cos α: the attack while it is small, and nothing when the flow is broadside.
+    # sin α·cos α: α while it is small, and nothing when the flow is broadside.
     tilt = flow.velocity.x * flow.velocity.z * (1 / (flow.airspeed * flow.airspeed))
     return wrap_angle(geometric + (added - airfoil.zero_lift - airfoil.downwash * tilt))
 
 
-def _stall_depth(airfoil: Airfoils, attack: Scalar) -> Scalar:
-    return smoothstep((jnp.abs(attack) - airfoil.stall) * (1 / STALL_WIDTH))
+def _stall_depth(airfoil: Airfoils, alpha: Scalar) -> Scalar:
+    return smoothstep((jnp.abs(alpha) - airfoil.stall) * (1 / STALL_WIDTH))
 
 
 def _strip_loads(strip: _Strip, loss: Scalar, flow: Flow, deflections: dict[str, Scalar]) -> Loads:
     """Per unit of half the density."""
-    airfoil, velocity = strip.airfoil, flow.velocity + flow.rates.cross(strip.position)
-    attack = once(_attack(airfoil, velocity, flow, deflections))
-    depth, (sine, cosine) = _stall_depth(airfoil, attack), sin_cos(attack)
+    airfoil = strip.airfoil
+    velocity = flow.velocity + flow.rates.cross(strip.position)
+    alpha = once(_angle_of_attack(airfoil, velocity, flow, deflections))
+    depth = _stall_depth(airfoil, alpha)
+    sine, cosine = sin_cos(alpha)
     plate = depth * PLATE_NORMAL_FORCE * sine
-    lift = (1 - depth) * strip.lift_slope * attack + plate * cosine
+    lift = (1 - depth) * strip.lift_slope * alpha + plate * cosine
     drag = airfoil.induced_drag * lift * lift + plate * sine + RAGGED_EDGE_DRAG * loss
 
-    ahead, below = airfoil.forward.dot(velocity), airfoil.down.dot(velocity)
-    speed, crossflow = velocity.norm(), root(ahead * ahead + below * below)
+    ahead = airfoil.forward.dot(velocity)
+    below = airfoil.down.dot(velocity)
+    speed = velocity.norm()
+    crossflow = root(ahead * ahead + below * below)
     fade = jnp.minimum(crossflow * (1 / _LEAST_SPEED) - 1, crossflow / (_LEAST_CROSSFLOW * speed))
     size = (1 - loss) * speed * smoothstep(fade)
     span_cross_velocity = airfoil.forward * below - airfoil.down * ahead
@@ -175,7 +179,8 @@ class LiftingSurfaces(Aerodynamics):
         flow: Flow,
         deflections: dict[str, Scalar],
     ) -> Loads:
-        published, reference = damaged.published, aircraft.reference
+        published = damaged.published
+        reference = aircraft.reference
         if published is not None:
             shrunk = map(mul, flow.rates, (published.damping[axis] for axis in DAMPING_FAMILIES))
             flow = flow._replace(rates=Vec3(*shrunk))
@@ -203,7 +208,9 @@ class LiftingSurfaces(Aerodynamics):
         self, aircraft: Aircraft, damaged: _Damaged, flow: Flow, deflections: dict[str, Scalar]
     ) -> dict[str, Scalar]:
         velocity = flow.velocity + flow.rates.cross(self._strips(aircraft).position)
-        depths = _stall_depth(self.airfoils, _attack(self.airfoils, velocity, flow, deflections))
+        depths = _stall_depth(
+            self.airfoils, _angle_of_attack(self.airfoils, velocity, flow, deflections)
+        )
         if self.lattice is not None:
             own = self._wings(aircraft, damaged).stall_depths(flow, deflections)
             depths = jnp.concatenate([depths[self._by_hand], own])
