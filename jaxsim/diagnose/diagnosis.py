@@ -182,9 +182,8 @@ def _diagnosis(
     missed = np.maximum(since_middle, largest_missed(state, screen, FROM_THE_START))
     efficiency = _left(_sizes(found, missed, (Weakness, SurfaceLoss, Jam)))
     thrust = _left(_sizes(found, missed, (ThrustLoss,)))
-    onsets = [x.onset_s for x in faults if x.probability > 0.5] or [
-        x.onset_s for x in faults if damaged
-    ]
+    # Two rivals may make the damage likely, though neither is.
+    likely = [x for x in faults if x.probability > 0.5] or (faults if damaged else [])
     explanations = _explanations(found)
     draws = _draws(found)
     measured, fitted = histories(state, checks)
@@ -205,7 +204,7 @@ def _diagnosis(
             for x, size in zip(suspects, since_middle, strict=True)
             if isinstance(x, SectionLoss)
         },
-        onset_s=min(onsets, default=None),
+        onset_s=min((fault.onset_s for fault in likely), default=None),
         probability={x.name: float(chance) for x, chance in zip(suspects, chances, strict=True)}
         | {fault.name: fault.probability for fault, _ in sensors},
         ambiguous=[[suspects[index].name for index in group] for group in groups],

@@ -32,13 +32,13 @@ class Solution(NamedTuple):
 
 
 class Remainder(NamedTuple):
-    """What an explanation leaves, whitened, and the directions in which it could take up more."""
+    """What a solution leaves, whitened, and the directions in which it could take up more."""
 
     residual: np.ndarray  # (channels, windows)
     directions: np.ndarray  # (channels, windows, columns)
 
     def information(self, columns: np.ndarray) -> np.ndarray:
-        """Of each whitened column's factor, once the explanation has taken up what it can."""
+        """Of each whitened column's factor, once the solution has taken up what it can."""
         taken = self.directions.mT @ columns
         return np.maximum((columns**2).sum((0, 1)) - (taken**2).sum((0, 1)), 1e-12)
 
@@ -204,24 +204,24 @@ class Likelihood:
                 best = max(best, found, key=lambda each: each.log_evidence)
         return best
 
-    def remainder(self, explanation: Solution) -> Remainder:
-        faults = explanation.faults
-        design, prior = self._design(faults, explanation.errors)
+    def remainder(self, solution: Solution) -> Remainder:
+        faults = solution.faults
+        design, prior = self._design(faults, solution.errors)
         columns = np.concatenate([self._healthy, self._columns(faults)], -1) @ design
-        scaled = np.divide(explanation.errors, prior, where=prior > 0, out=np.zeros_like(prior))
+        scaled = np.divide(solution.errors, prior, where=prior > 0, out=np.zeros_like(prior))
         sizes = np.broadcast_to([fault.size for fault in faults], (len(prior), len(faults)))
         residual = columns[..., -1] - np.matvec(columns[..., :-1], np.hstack([scaled, sizes]))
         free = columns[..., : prior.shape[1]]
         factor = np.linalg.cholesky(free.mT @ free + np.eye(prior.shape[1]))
         return Remainder(residual, free @ np.linalg.inv(factor).mT)
 
-    def _balanced(self, explanation: Solution) -> "Likelihood":
+    def _balanced(self, solution: Solution) -> "Likelihood":
         """With the share of process noise that best leaves the aircraft its own damping."""
         without, full = (
             Likelihood(
                 self.problem, self.noise._replace(process_share=np.full(3, x)), self.model_error
             )
-            .weigh(explanation.faults, explanation)
+            .weigh(solution.faults, solution)
             .errors[DAMPING]
             for x in (0.0, _MOST_PROCESS_NOISE)
         )
@@ -229,11 +229,11 @@ class Likelihood:
         noise = self.noise._replace(process_share=_MOST_PROCESS_NOISE * share)
         return Likelihood(self.problem, noise, self.model_error)
 
-    def refitted(self, explanation: Solution) -> tuple["Likelihood", Solution]:
-        """With the noise that suits this explanation."""
+    def refitted(self, solution: Solution) -> tuple["Likelihood", Solution]:
+        """With the noise that suits this solution."""
         likelihood = self
         for _ in range(_MOST_REFITS):
-            before = explanation
+            before = solution
             leverage = (likelihood.remainder(before).directions ** 2).sum(-1)
             left = leftover(likelihood.problem, before)
             noise = fitted_noise(likelihood.noise, left, leverage)
@@ -243,34 +243,34 @@ class Likelihood:
             ]
             problem = self.problem.with_gusts(left).exact_at(sizes)
             likelihood = Likelihood(problem, noise, self.model_error)._balanced(before)
-            explanation = likelihood.weigh(before.faults, before)
-            if abs(explanation.log_evidence - before.log_evidence) < 0.5:
+            solution = likelihood.weigh(before.faults, before)
+            if abs(solution.log_evidence - before.log_evidence) < 0.5:
                 break
-        return likelihood, explanation
+        return likelihood, solution
 
     def with_model_error(self, model_error: float) -> "Likelihood":
         return Likelihood(self.problem, self.noise, model_error)
 
 
-def effect(problem: Problem, explanation: Solution, index: int, bare: bool = False) -> np.ndarray:
+def effect(problem: Problem, solution: Solution, index: int, bare: bool = False) -> np.ndarray:
     """(channels, windows): what a fault does as fitted, were it there throughout.
 
     `bare` leaves out all that its spread adds to its signature.
     """
-    fault = explanation.faults[index]
+    fault = solution.faults[index]
     signature = problem.signatures[fault.suspect]
     count = len(problem.terms.usual)
     first = problem.healthy.regressors.shape[-1] + (count + 1) * index
-    own = explanation.errors[:, first : first + count + 1] * (not bare)
-    change = own[:, :-1] + at_size(signature.shares, fault.size) * explanation.errors[:, :count]
+    own = solution.errors[:, first : first + count + 1] * (not bare)
+    change = own[:, :-1] + at_size(signature.shares, fault.size) * solution.errors[:, :count]
     terms = problem.healthy.regressors[..., :count]
     return (1 + own[:, -1:]) * at_size(signature.residual, fault.size) + np.matvec(terms, change)
 
 
-def leftover(problem: Problem, explanation: Solution) -> np.ndarray:
+def leftover(problem: Problem, solution: Solution) -> np.ndarray:
     """(channels, windows): the residual, less the model's errors and the faults."""
     healthy = problem.healthy.regressors.shape[-1]
-    left = problem.residual - np.matvec(problem.healthy.regressors, explanation.errors[:, :healthy])
-    for index, fault in enumerate(explanation.faults):
-        left -= problem.windows.share(fault.timing) * effect(problem, explanation, index)
+    left = problem.residual - np.matvec(problem.healthy.regressors, solution.errors[:, :healthy])
+    for index, fault in enumerate(solution.faults):
+        left -= problem.windows.share(fault.timing) * effect(problem, solution, index)
     return left

@@ -54,9 +54,8 @@ class Noise(NamedTuple):
     cosines: Cosines
     weights: np.ndarray  # (channels, windows), 1 or less
     spectrum: np.ndarray  # (channels, windows): the variance of each cosine
-    process_share: np.ndarray = np.ones(
-        3
-    )  # by axis: 0 if the noise is the sensors', 1 if the air's
+    # By axis: 0 if the noise is the sensors', 1 if it is the air's.
+    process_share: np.ndarray = np.ones(3)
 
     def whitened(self, values: np.ndarray) -> np.ndarray:
         """(channels, windows, columns) in, and out: the noise then has a variance of 1."""

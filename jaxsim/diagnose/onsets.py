@@ -134,16 +134,16 @@ class Profile(NamedTuple):
 
 
 class OnsetFit:
-    """Times some of an explanation's faults by their fitted effect, with the others held."""
+    """Times some of a solution's faults by their fitted effect, with the others held."""
 
-    def __init__(self, likelihood: Likelihood, explanation: Solution, timing: Timing) -> None:
-        faults = explanation.faults
+    def __init__(self, likelihood: Likelihood, solution: Solution, timing: Timing) -> None:
+        faults = solution.faults
         members = [index for index, fault in enumerate(faults) if fault.timing == timing]
         others = tuple(fault for fault in faults if fault.timing != timing)
         self._likelihood = likelihood
         self._windows: Windows = likelihood.problem.windows
-        self._left = likelihood.remainder(likelihood.weigh(others, explanation))
-        self._effect = np.sum([effect(likelihood.problem, explanation, n) for n in members], axis=0)
+        self._left = likelihood.remainder(likelihood.weigh(others, solution))
+        self._effect = np.sum([effect(likelihood.problem, solution, n) for n in members], axis=0)
 
     def profile(self, timings: list[Timing]) -> Profile:
         gains = []

@@ -35,8 +35,8 @@ class State(NamedTuple):
     finished: bool = False
 
 
-def _likeliest(explanations: Iterable[Solution]) -> Solution:
-    return max(explanations, key=lambda each: each.log_evidence)
+def _likeliest(solutions: Iterable[Solution]) -> Solution:
+    return max(solutions, key=lambda each: each.log_evidence)
 
 
 def _with_each(likelihood: Likelihood, base: Solution, leads: list[Lead]) -> list[Solution]:
@@ -124,19 +124,15 @@ def _exchanges(
     return found + _pairs(likelihood, base, screen, timing)
 
 
-def _with_own_noise(likelihood: Likelihood, explanation: Solution) -> State:
-    likelihood, explanation = likelihood.refitted(explanation)
+def _with_own_noise(likelihood: Likelihood, solution: Solution) -> State:
+    likelihood, solution = likelihood.refitted(solution)
     place = MODEL_ERRORS.index(likelihood.model_error)
-    states = [
-        State(
-            likelihood,
-            likelihood.weigh(explanation.faults, explanation, range(len(explanation.faults))),
-        )
-    ]
+    everyone = range(len(solution.faults))
+    states = [State(likelihood, likelihood.weigh(solution.faults, solution, everyone))]
     for model_error in MODEL_ERRORS[max(place - 1, 0) : place + 2]:
         if model_error != likelihood.model_error:
             other = likelihood.with_model_error(model_error)
-            states.append(State(other, other.weigh(explanation.faults, explanation)))
+            states.append(State(other, other.weigh(solution.faults, solution)))
     return max(states, key=lambda state: state.best.log_evidence)
 
 
@@ -168,8 +164,11 @@ def start(problem: Problem) -> State:
 
 
 def advance(state: State, screen: Screen) -> State:
-    """One pass. A fault is sought under the present noise, and again as if the air
-    were steady and the faults so far exact, lest they have hidden it."""
+    """One pass.
+
+    The fitted noise and the spread of the faults so far may have hidden a fault. So it is also
+    sought as if the air were steady and those faults exact.
+    """
     problem = state.likelihood.problem
     steady = Likelihood(
         problem.with_gusts(0 * problem.residual),
@@ -201,8 +200,8 @@ def advance(state: State, screen: Screen) -> State:
     return state._replace(rivals=(*state.rivals, *others, *weaker), finished=True)
 
 
-def _members(explanation: Solution) -> list[int]:
-    return sorted(fault.suspect for fault in explanation.faults)
+def _members(solution: Solution) -> list[int]:
+    return sorted(fault.suspect for fault in solution.faults)
 
 
 def search(problem: Problem, screen: Screen) -> State:

@@ -136,6 +136,12 @@ def _windows_of(
     samples[ELAPSED] = stretch["time_s"] - stretch["time_s"][0]
     predicted = outputs(model.accelerations(model.intact, samples), samples, channels)
 
+    if not np.isfinite(predicted).all():
+        when = stretch["time_s"][np.isfinite(predicted).all(0).argmin()]
+        raise InputError(
+            f"the aircraft's model gives no finite loads at {when:.1f} s: leave that moment out"
+        )
+
     time, average = _triangles(stretch["time_s"], spacing)
     intervals = np.diff(stretch["time_s"])
 

@@ -1,5 +1,7 @@
 """95 % intervals of parameters that have bounds."""
 
+import functools
+
 import numpy as np
 import scipy
 
@@ -9,6 +11,11 @@ from jaxsim.estimate.solver import Solution
 _DRAWS = 4096
 _WELL_INSIDE = 4.0  # standard deviations from its bounds, at which they cut nothing off a normal
 Z_95 = 1.96
+
+
+@functools.cache
+def _uniforms(draws: int, size: int) -> np.ndarray:
+    return scipy.stats.qmc.Sobol(size, seed=0).random(draws).clip(1e-9, 1 - 1e-9)
 
 
 def draw_within(
@@ -21,7 +28,7 @@ def draw_within(
     # The tightest bound first keeps the weights even.
     order = np.argsort(np.minimum(mean - low, high - mean) / np.sqrt(covariance.diagonal()))
     root = np.linalg.cholesky(covariance[np.ix_(order, order)])
-    uniforms = scipy.stats.qmc.Sobol(len(mean), seed=0).random(draws).clip(1e-9, 1 - 1e-9)
+    uniforms = _uniforms(draws, len(mean))
     normal = np.zeros((draws, len(mean)))
     log_weights = np.zeros(draws)
     for axis, (index, uniform) in enumerate(zip(order, uniforms.T, strict=True)):
