@@ -170,12 +170,11 @@ def _diagnosis(
     sensors = [
         x for log, check in zip(logs, checks, strict=True) for x in failed_sensors(log, check)
     ]
-    findings = sorted(
-        found_faults(state, found) + sensors, key=lambda x: -round(x[0].probability, 2)
-    )
+    findings = sorted(found_faults(state, found) + sensors, key=lambda x: -x[0].probability)
     faults = [fault for fault, _ in findings]
     doubts, notes = doubts_and_notes(state, found, bool(sensors))
-    damaged = found.chance(lambda fault: suspects[fault.suspect].airframe) > 0.5
+    explanations = _explanations(found)
+    damaged = bool(explanations[0].faults)
 
     chances = found.matters.mean(0)
     since_middle = largest_missed(state, screen, Timing(float(np.mean(problem.windows.span))))
@@ -184,7 +183,6 @@ def _diagnosis(
     thrust = _left(_sizes(found, missed, (ThrustLoss,)))
     # Two rivals may make the damage likely, though neither is.
     likely = [x for x in faults if x.probability > 0.5] or (faults if damaged else [])
-    explanations = _explanations(found)
     draws = _draws(found)
     measured, fitted = histories(state, checks)
     groups = ambiguous(found, np.flatnonzero(chances >= WORTH_NAMING).tolist())

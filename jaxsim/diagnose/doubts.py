@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxsim.diagnose.evidence import MODEL_ERRORS, effect, leftover
+from jaxsim.diagnose.evidence import MODEL_ERRORS, leftover
 from jaxsim.diagnose.posterior import Posterior, strength
 from jaxsim.diagnose.search import MOST_PASSES, State
 from jaxsim.diagnose.terms import AXES
@@ -12,7 +12,6 @@ from jaxsim.summary import split_unit
 _MOST_GROWTH = 8.0
 _MOST_STRAY = 0.04  # rad: several times what a slow log or a loaded servo leaves
 _SHORTEST_CHANGE = 20  # windows
-_LEAST_LIKENESS = 0.25  # the correlation of a fault's fitted effect with its signature
 
 
 def _misfit(state: State, found: Posterior) -> list[str]:
@@ -24,13 +23,7 @@ def _misfit(state: State, found: Posterior) -> list[str]:
         return []
     place = max(places, key=lambda n: strength(state, best, n).sum())
     fault = best.faults[place]
-    fitted = effect(problem, best, place)
-    signature = effect(problem, best, place, bare=True)
-    both = np.stack([fitted, signature], -1) * problem.windows.share(fault.timing)[:, None]
-    whitened = state.likelihood.noise.whitened(both).reshape(-1, 2)
-    products = whitened.T @ whitened
-    likeness = products[0, 1] / np.sqrt(products[0, 0] * products[1, 1] + 1e-300)
-    if likeness > _LEAST_LIKENESS:
+    if state.likelihood.resembles(best, place):
         return []
     when = max(fault.timing.onset, problem.windows.span[0])
     name = problem.suspects[fault.suspect].name

@@ -16,6 +16,7 @@ from jaxsim.diagnose.windows import Timing
 
 MODEL_ERRORS = (0.2, 0.4, 0.8, 1.6)  # of the healthy aircraft's numbers: the evidence chooses
 _MOST_PROCESS_NOISE = 1.5  # theory gives 1, and an autopilot that answers the gusts adds to it
+_LEAST_LIKENESS = 0.25  # the correlation of a fault's fitted effect with its signature
 _MOST_REFITS = 8
 
 
@@ -214,6 +215,14 @@ class Likelihood:
         free = columns[..., : prior.shape[1]]
         factor = np.linalg.cholesky(free.mT @ free + np.eye(prior.shape[1]))
         return Remainder(residual, free @ np.linalg.inv(factor).mT)
+
+    def resembles(self, solution: Solution, index: int) -> bool:
+        """Whether a fault's fitted effect is like its signature, and not only within its spread."""
+        share = self.problem.windows.share(solution.faults[index].timing)[:, None]
+        both = [effect(self.problem, solution, index, bare) for bare in (False, True)]
+        whitened = self.noise.whitened(np.stack(both, -1) * share).reshape(-1, 2)
+        products = whitened.T @ whitened
+        return bool(products[0, 1] >= _LEAST_LIKENESS * np.sqrt(products[0, 0] * products[1, 1]))
 
     def _balanced(self, solution: Solution) -> "Likelihood":
         """With the share of process noise that best leaves the aircraft its own damping."""

@@ -71,7 +71,7 @@ def _component_chance(found: Posterior, component: str) -> float:
 
 
 def found_faults(state: State, found: Posterior) -> list[Finding]:
-    """The likeliest first, and among the certain ones the strongest."""
+    """The likeliest first. Of those alike, the earliest: it may have led to the others."""
     problem = found.problem
     ranked = []
     for explanation, places in _groups(found):
@@ -79,7 +79,7 @@ def found_faults(state: State, found: Posterior) -> list[Finding]:
         place = max(places, key=strengths.__getitem__)
         fault = explanation.faults[place]
         suspect = problem.suspects[fault.suspect]
-        chance = _component_chance(found, suspect.component)
+        chance = round(_component_chance(found, suspect.component), 2)
         if chance < WORTH_NAMING and explanation is not state.best:
             continue
         draws = found.draws[found.matters[:, fault.suspect], fault.suspect]
@@ -96,7 +96,7 @@ def found_faults(state: State, found: Posterior) -> list[Finding]:
             meaning=suspect.meaning,
             sensor=not suspect.airframe,
         )
-        rank = (-round(chance, 2), entry.sensor, -sum(strengths.values()))
+        rank = (-chance, entry.sensor, fault.timing.onset, -sum(strengths.values()))
         ranked.append((rank, (entry, _evidence(state, explanation, places))))
     return [finding for _, finding in sorted(ranked, key=lambda each: each[0])]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsim.diagnose.problem import Problem
 from jaxsim.diagnose.signatures import Spread
-from jaxsim.diagnose.suspects import Runaway
+from jaxsim.diagnose.suspects import Runaway, ThrustLoss
 from jaxsim.diagnose.windows import FROM_THE_START, Timing
 
 # NASA's damage data are within a factor of two of ours. The evidence chooses among these.
@@ -20,6 +20,7 @@ SPREADS = (
 )
 
 _COMPONENT_ODDS = 0.01  # that a given component fails in a flight that is brought for diagnosis
+_ENGINE_ODDS = 5.0  # times as likely as any other component
 _ONSET = 0.5  # s: onsets that are nearer than this are one and the same guess
 _EXACT_ODDS = 0.1  # that real damage acts just as our theory has it
 # That a fault takes about a given time: a moment, as an engine's run-down does, or longer.
@@ -27,7 +28,7 @@ _QUICK = 1.5  # s
 _QUICK_ODDS = 0.1
 _RAMP_ODDS = 0.005
 # An aircraft file can be wrong in more ways than a normal prior allows: only gross damage counts.
-_UNWITNESSED_ODDS = 1e-3
+_UNWITNESSED_ODDS = 1e-7
 _SLOW = 5.0  # s: ice takes longer than this to build up
 _TOTAL = 0.995  # the least size that counts as a complete loss
 
@@ -84,6 +85,8 @@ def log_prior(problem: Problem, faults: Faults) -> float:
         odds = _COMPONENT_ODDS / kinds[suspect.component] / len(SPREADS)
         if suspect.modelled and fault.spread == SPREADS[-1]:
             odds *= _EXACT_ODDS
+        if isinstance(suspect, ThrustLoss):
+            odds *= _ENGINE_ODDS
         if suspect.gradual:
             odds *= 1 / _RAMP_ODDS if fault.timing.ramp > _SLOW else _RAMP_ODDS
         total += math.log(odds / (1 + suspect.often_total) / np.ptp(fault.bounds(problem)))

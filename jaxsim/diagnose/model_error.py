@@ -10,10 +10,12 @@ from jaxsim.diagnose.physics import AIR_DATA
 from jaxsim.diagnose.terms import AXES, FLOW_ANGLE_TERMS, USUAL_ANGLE, Terms
 from jaxsim.diagnose.windows import ELAPSED, Windows, commanded
 from jaxsim.math.vectors import Vec3
+from jaxsim.model.atmosphere import GRAVITY
 from jaxsim.model.motion import lever_acceleration
 
 # Standard deviations, before the log is seen. Each is what a careful user's aircraft may have.
 _MISSING_TERM = 0.1  # of the whole model, at a model error of 1
+_LIFT_RANGE = 0.3  # of the lift coefficient, over which a model holds
 _RIGGING = 0.02  # rad, of a surface or a vane
 _UNMEASURED_FLOW = 0.05  # rad, where there is no vane
 _SERVO_GAIN = 0.15
@@ -70,14 +72,21 @@ def _term_variances(terms: Terms, vanes: np.ndarray) -> tuple[np.ndarray, np.nda
 def _curvature(terms: Terms, windows: Windows) -> list[np.ndarray]:
     """What may bend in a way that the model does not, each at a model error of 1."""
     loading = terms.loading[: terms.count] * (np.arange(len(terms.units)) < AXES)[:, None]
-    speed, alpha, beta = (windows.samples[name] for name in AIR_DATA)
+    alpha, beta = (windows.samples[name] for name in AIR_DATA[1:])
+    lateral = np.arange(len(terms.units))[:, None] % 2  # ay, roll and yaw
     # A slope may be as wrong as it is large within four usual excursions.
     slopes = np.hypot(terms.coefficients[:, FLOW_ANGLE_TERMS], _MISSING_TERM) / (4 * USUAL_ANGLE)
+    # An aircraft that slows down nears its stall, where its controls fade.
+    lift = GRAVITY / terms.loading[: terms.count]
+    slower = (lift - np.median(lift)) / _LIFT_RANGE
+    surfaces = terms.values[:, : terms.count, terms.surfaces]
+    controls = np.matvec(surfaces, terms.coefficients[:, terms.surfaces]) * (loading > 0)
     return [
+        loading * _MISSING_TERM * _LIFT_RANGE * slower,
+        controls * slower,
         loading * slopes[:, :1] * (alpha - np.median(alpha)) ** 2,
-        loading * slopes[:, 1:] * beta * np.abs(beta),
-        loading * _MISSING_TERM * beta * beta / USUAL_ANGLE,
-        loading * _MISSING_TERM * (speed / np.median(speed) - 1),
+        loading * slopes[:, 1:] * beta * np.abs(beta) * lateral / 4,  # a fin stalls late
+        loading * _MISSING_TERM * beta * beta / USUAL_ANGLE * (1 - lateral),
     ]
 
 

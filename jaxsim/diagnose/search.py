@@ -39,6 +39,18 @@ def _likeliest(solutions: Iterable[Solution]) -> Solution:
     return max(solutions, key=lambda each: each.log_evidence)
 
 
+def _is_plausible(likelihood: Likelihood, solution: Solution) -> bool:
+    return all(likelihood.resembles(solution, index) for index in range(len(solution.faults)))
+
+
+def _chosen(likelihood: Likelihood, solutions: Iterable[Solution]) -> Solution:
+    """The likeliest in which no fault is a mere vehicle for its spread, if there is such a one."""
+    ranked = sorted(solutions, key=lambda each: -each.log_evidence)
+    # A change that fits no fault is still a change, so the healthy aircraft is no fallback.
+    tried = (x for x in ranked if x is ranked[0] or x.faults)
+    return next((x for x in tried if _is_plausible(likelihood, x)), ranked[0])
+
+
 def _with_each(likelihood: Likelihood, base: Solution, leads: list[Lead]) -> list[Solution]:
     """`base` with each of the best leads added."""
     problem = likelihood.problem
@@ -147,10 +159,11 @@ def _polished(likelihood: Likelihood, best: Solution, screen: Screen) -> State:
         rivals = [
             x for n in range(len(best.faults)) for x in _exchanges(likelihood, best, screen, n)
         ]
-        better = _likeliest([best, *(x for x in rivals if x.suspects != best.suspects)])
+        better = _chosen(likelihood, [best, *(x for x in rivals if x.suspects != best.suspects)])
         if better is best and best.log_evidence < before + _LEAST_GAIN:
             break
         best = better
+    rivals = [x for x in rivals if x.log_evidence <= best.log_evidence]
     for index in range(len(best.faults)):
         rivals += [
             likelihood.weigh(x, best) for x in toggled(likelihood.problem, best.faults, index)
@@ -180,7 +193,7 @@ def advance(state: State, screen: Screen) -> State:
         steady, steady.weigh(as_modelled(steady.problem, state.best.faults), state.best)
     )
     tries = [
-        _polished(before.likelihood, _likeliest(found), screen)
+        _polished(before.likelihood, _chosen(before.likelihood, found), screen)
         for before, found in ((state, additions), (hopeful, _additions(hopeful, screen)))
         if found and _likeliest(found).log_evidence > before.best.log_evidence
     ]
@@ -191,9 +204,11 @@ def advance(state: State, screen: Screen) -> State:
         for x in tries
         if _members(x.best) != _members(state.best) or x.best.log_evidence > worthwhile
     ]
-    grown = max([state, *tries], key=lambda each: each.best.log_evidence)
+    gains = [x for x in tries if x.best.log_evidence > state.best.log_evidence]
+    grown = max(gains, key=lambda x: (_is_plausible(*x[:2]), x.best.log_evidence), default=state)
     # Each of these has its own noise, under which it looks better than under another's.
     others = [each.best for each in (state, *tries) if each is not grown]
+    others = [each for each in others if each.log_evidence <= grown.best.log_evidence]
     if grown is not state:
         return grown._replace(rivals=(*grown.rivals, *others))
     weaker = [x for x in additions if x.log_evidence <= state.best.log_evidence]

@@ -345,4 +345,9 @@ def suspects(aircraft: Aircraft, samples: Sample, logged: Collection[str]) -> li
             f"{aircraft.name!r} has {len(found)} things that can break, and identify takes "
             f"{MOST_SUSPECTS}: give it fewer strips"
         )
+    if "alpha_rad" not in logged:  # an updraught then looks like a lighter aircraft
+        found = [
+            dataclasses.replace(x, least=x.high / 2) if isinstance(x, MassChange) else x
+            for x in found
+        ]
     return [each for each in found if not isinstance(each, ReadingOffset) or each.part in logged]
