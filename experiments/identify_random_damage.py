@@ -26,7 +26,8 @@ CONDITIONS = {
     "tables": "its tables off by 5 % (root mean square), varying with each of their variables",
     "commands": "still air, the log without measured surface angles",
 }
-STEPS, DT = 3000, 0.01
+STEPS = 3000
+DT = 0.01
 
 
 def random_case(aircraft, seed):
@@ -56,7 +57,8 @@ def true_aircraft(aircraft, condition, rng):
         gains = {k: g * (1 + 0.05 * rng.choice([-1, 1])) for k, g in aerodynamics.gains.items()}
         return eqx.tree_at(lambda a: a.aerodynamics.gains, aircraft, gains)
     if condition == "tables":
-        knots, tables = dict(aerodynamics.tables.grid), []
+        knots = dict(aerodynamics.tables.grid)
+        tables = []
         for block in aerodynamics.tables.blocks:
             axes = np.meshgrid(*(knots[name] for name in block.variables), indexing="ij")
             shape = (len(axes), len(block.names))
@@ -104,7 +106,11 @@ def run_case(aircraft, condition, seed):
 
 def summary(cases):
     damaged = [case for case in cases if case["events"]]
-    sections, others, intact, named, onsets = [], [], [], [], []
+    sections = []
+    others = []
+    intact = []
+    named = []
+    onsets = []
     for case in damaged:
         lost = {e["section"]: e["loss_fraction"] for e in case["events"] if "section" in e}
         found = case["section_loss"]

@@ -25,14 +25,17 @@ def scenario(duration, onset):
 
 def time_commands():
     def run(*arguments):
-        start, command = time.perf_counter(), [sys.executable, "-m", "jaxsim", *arguments]
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "jaxsim", *arguments]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            printed, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+            printed = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
         assert status == 0
         return printed, time.perf_counter() - start, usage.ru_maxrss / 1e6  # GB, on Linux
 
     with tempfile.TemporaryDirectory() as folder:
-        flight, log = Path(folder, "flight.json"), Path(folder, "log.csv")
+        flight = Path(folder, "flight.json")
+        log = Path(folder, "log.csv")
         for duration in (30, 30, 300):  # the first fills the cache of compiled code
             flight.write_text(json.dumps(scenario(duration, 0.4 * duration)))
             run("fly", flight, "--log", log)

@@ -42,7 +42,8 @@ def test_the_evidence_is_the_dense_normal_density(trainer):
     model = Simulated(trainer)
     problem = make_problem(trainer, model, make_windows(model, [], 0.02, [stretch], []), names)
     index = [each.name for each in problem.suspects].index("tailplane.lost")
-    suspect, own = problem.suspects[index], problem.signatures[index]
+    suspect = problem.suspects[index]
+    own = problem.signatures[index]
     own = own._replace(shares=0 * own.shares)  # so that the model is linear, and Laplace exact
     fault = Hypothesis(index, Timing(1.5), 0.5)
     share = problem.windows.share(fault.timing)

@@ -14,7 +14,8 @@ import jaxsim as js
 from jaxsim.diagnose import search
 from jaxsim.diagnose.suspects import component_of
 
-STEPS, ONSET = 1500, 6.013
+STEPS = 1500
+ONSET = 6.013
 
 
 def loss(section, share, **more):
@@ -41,7 +42,10 @@ def flown(f16, level):
     never = {"time": 99.0}
     kinds = [{"type": "icing"} | never, failure("lef", "runaway") | never]
 
-    def call(*events, aircraft=f16, gusts=0.0, sensors=None, seed=2):
+    def call(*events, aircraft=f16, gusts=0.0, sensors=None, seed=2, together=False):
+        moved = dict(multisine.surfaces)
+        if together:
+            moved["aileron_right"] = -moved["aileron_left"]
         padded = [*events, *[loss("left_root", 0.0) | never] * (3 - len(events))]
         flight = js.rollout(
             aircraft,
@@ -50,7 +54,7 @@ def flown(f16, level):
             steps=STEPS,
             events=js.make_events(f16, [{"time": ONSET, "ramp": 0.0} | x for x in padded] + kinds),
             environment=js.make_environment(turbulence=gusts, key=jax.random.key(1)),
-            excitation=multisine,
+            excitation=multisine._replace(surfaces=moved),
         )
         log = js.measure(f16, flight, jax.random.key(seed), sensors)
         return {name: np.array(values) for name, values in log.items()}
@@ -134,7 +138,8 @@ def test_damage_from_the_start_is_within_the_bounds_and_shows_against_a_referenc
 def test_each_fault_has_its_own_onset_and_may_grow(f16, flown, monkeypatch):
     log = flown(loss("left_tip", 0.5, time=3.0, ramp=4.0), loss("vtail", 0.5, time=10.0))
     found = js.identify(f16, log)
-    wing, fin = named(found)["left_wing"], named(found)["vtail"]
+    wing = named(found)["left_wing"]
+    fin = named(found)["vtail"]
     assert (wing.name, wing.ramp_s) == ("left_tip", pytest.approx(4.0, abs=0.5))
     assert wing.onset_s.estimate == pytest.approx(3.0, abs=0.3) == found.onset_s.estimate
     assert (fin.onset_s.estimate, fin.ramp_s) == (pytest.approx(10.0, abs=0.1), 0)
@@ -198,13 +203,14 @@ def test_commands_alone_with_missing_channels_and_dropped_samples(f16, flown):
 
 
 def test_what_a_log_cannot_tell_apart_is_said(f16, flown):
-    """Without its angle, an aileron that is partly gone acts as one that moves less."""
-    log = flown(loss("aileron_left", 0.5), gusts=3.0)
-    found = js.identify(f16, {name: x for name, x in log.items() if name != "aileron_left_rad"})
-    assert list(named(found)) == ["aileron_left"]
-    assert {"aileron_left", "aileron_left.efficiency"} <= set(found.ambiguous[0])
-    size = found.section_loss["aileron_left"]
-    assert size.low == 0 and size.high > 0.5
+    """Ailerons that are moved together, and not measured, are alike to the aircraft."""
+    weak = failure("aileron_left", "efficiency_loss", efficiency=0.2)
+    log = flown(weak, together=True)
+    hidden = ("aileron_left_rad", "aileron_right_rad")
+    found = js.identify(f16, {name: x for name, x in log.items() if name not in hidden})
+    assert found.verdict == "damaged"
+    assert {"aileron_left.efficiency", "aileron_right.efficiency"} <= set(found.ambiguous[0])
+    assert 0.2 < found.faults[1].probability <= found.faults[0].probability < 0.8
 
 
 def test_a_log_that_nothing_fits_gets_the_reason(f16, flown):

@@ -46,7 +46,8 @@ def envelope(
 
     For example `lambda size: make_damage(f16, {"left_tip": size})`. Other options go to `trim`.
     """
-    speeds, sizes = np.unique(np.asarray(airspeeds, float)), np.asarray(sizes, float).ravel()
+    speeds = np.unique(np.asarray(airspeeds, float))
+    sizes = np.asarray(sizes, float).ravel()
     shape = (len(sizes), len(speeds))
     if len(speeds) < 2 or not 0 < shape[0] * shape[1] <= MOST_POINTS:
         raise InputError(f"give two airspeeds or more, and at most {MOST_POINTS} points in all")
@@ -77,7 +78,8 @@ def envelope(
 
     # Search below the slowest trim on grids of the same shape, so that nothing compiles again.
     first = trimmed.argmax(1)
-    fast, slow = speeds[first], np.where(first > 0, speeds[first - 1], 0.1)
+    fast = speeds[first]
+    slow = np.where(first > 0, speeds[first - 1], 0.1)
     while (fast - slow).max() > _RESOLUTION:
         between = np.linspace(slow, fast, len(speeds) + 2, axis=1)
         inside = np.pad(trims_at(between[:, 1:-1])[1], ((0, 0), (0, 1)), constant_values=True)

@@ -47,7 +47,7 @@ def _advice(found: Approach, margins: dict[str, float]) -> str:
 def report(
     aircraft: Aircraft,
     damages: Damage,
-    margins: dict[str, float],
+    margins: dict[str, Any],
     flight: dict[str, Any],
     outputs: list[Path | None],
     inputs: list[Path],

@@ -68,8 +68,10 @@ def _summary(found: Envelope) -> list[tuple[float | None, ...]]:
         if not found.trimmed[index].any():
             rows.append((size, None, None, None, None, None))
             continue
-        best, fastest = np.nanargmax(found.margin[index]), found.airspeeds[found.trimmed[index]][-1]
-        margin, root = found.margin[index, best], found.least_stable_root[index, best].real
+        best = np.nanargmax(found.margin[index])
+        fastest = found.airspeeds[found.trimmed[index]][-1]
+        margin = found.margin[index, best]
+        root = found.least_stable_root[index, best].real
         lowest = found.lowest_airspeed[index]
         rows.append(
             (
