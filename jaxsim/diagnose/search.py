@@ -25,6 +25,7 @@ from jaxsim.diagnose.windows import FROM_THE_START, Timing
 
 MOST_PASSES = 8
 _LEADS = 6  # weighed in full at each choice: the ranking before that ignores the spread
+_TIE = 0.5  # in log evidence: twins, such as two ailerons, must not swap for ever
 _LEAST_GAIN = 3.0  # a lead with less cannot pay for its prior
 
 
@@ -160,10 +161,12 @@ def _polished(likelihood: Likelihood, best: Solution, screen: Screen) -> State:
             x for n in range(len(best.faults)) for x in _exchanges(likelihood, best, screen, n)
         ]
         better = _chosen(likelihood, [best, *(x for x in rivals if x.suspects != best.suspects)])
+        if abs(better.log_evidence - best.log_evidence) < _TIE:
+            better = best
         if better is best and best.log_evidence < before + _LEAST_GAIN:
             break
         best = better
-    rivals = [x for x in rivals if x.log_evidence <= best.log_evidence]
+    rivals = [x for x in rivals if x.log_evidence < best.log_evidence + _TIE]
     for index in range(len(best.faults)):
         rivals += [
             likelihood.weigh(x, best) for x in toggled(likelihood.problem, best.faults, index)
@@ -208,7 +211,7 @@ def advance(state: State, screen: Screen) -> State:
     grown = max(gains, key=lambda x: (_is_plausible(*x[:2]), x.best.log_evidence), default=state)
     # Each of these has its own noise, under which it looks better than under another's.
     others = [each.best for each in (state, *tries) if each is not grown]
-    others = [each for each in others if each.log_evidence <= grown.best.log_evidence]
+    others = [each for each in others if each.log_evidence < grown.best.log_evidence + _TIE]
     if grown is not state:
         return grown._replace(rivals=(*grown.rivals, *others))
     weaker = [x for x in additions if x.log_evidence <= state.best.log_evidence]
