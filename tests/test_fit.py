@@ -249,7 +249,7 @@ def test_a_designed_input_narrows_the_intervals_within_its_limits(tourer, point,
     before, after = (flown(tourer, each) for each in (usual, designed))
     assert max(np.abs(x).max() for x in designed.surfaces.values()) <= 0.02
     assert np.abs(after["az_m_s2"] - after["az_m_s2"][0]).max() < 0.3 * 9.81 + 0.3
-    known = ["delay.*", "scale.*", "accelerometer.*"]
+    known = ["delay.*", "scale.*", "servo_gain.*", "rigging.*", "trim_drift"]
     spreads = [
         np.sqrt(np.diag(js.fit(tourer, log, free, fix=known, test=[]).covariance))
         for log in (before, after)

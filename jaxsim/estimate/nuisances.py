@@ -88,12 +88,10 @@ def sensor_parameters(
 ) -> tuple[list[Parameter], np.ndarray]:
     """What the check leaves open of its calibration, and the correlation of those priors.
 
-    Scales and delays stay as the check found them, since an error of the aerodynamics could pull
-    them anywhere; their uncertainty widens the intervals. So does the accelerometer's place, if
-    vanes have shown it. Delays are counted from the gyro's.
+    All but the biases stay as the check found them, since an error of the aerodynamics could pull
+    them anywhere; their uncertainty widens the intervals. Delays are counted from the gyro's.
     """
     outputs = output_names(subject.aircraft)
-    has_vanes = all(name in channels for name in SENSORS["vanes"])
     names = list(calibration)
     relative = np.eye(len(names))
     if "delay.gyro" in names:
@@ -108,7 +106,7 @@ def sensor_parameters(
         entries = tuple(outputs.index(x) for x in SENSORS.get(part, (part,)) if x in channels)
         if kind == "accelerometer":
             leaf = _leaf(subject, getattr(subject.accelerometer, part))
-            found.append(known._replace(leaf=leaf, entries=(0,), considered=has_vanes))
+            found.append(known._replace(leaf=leaf, entries=(0,), considered=True))
         elif entries and known.spread:
             scale = calibration.get(f"scale.{part}", Estimate(1.0, 0.0)).value
             gain = -1.0 if kind == "delay" else 1 / scale
