@@ -52,7 +52,8 @@ def citation(folder):
     """The course's lateral derivatives, and round ones in pitch, for which it gives none."""
     with (folder / "aircraft.csv").open(encoding="utf-8") as file:
         given = {row["quantity"]: float(row["value"]) for row in csv.DictReader(file)}
-    across, along = MASS * given["b"] ** 2, MASS * given["cbar"] ** 2
+    across = MASS * given["b"] ** 2
+    along = MASS * given["cbar"] ** 2
     inertia = {axes: given[f"I{axes}/(m b^2)"] * across for axes in ("xx", "zz", "xz")}
     factors = {"beta": "beta", "p": "p", "r": "r", "aileron": "da", "rudder": "dr"}
     lateral = {

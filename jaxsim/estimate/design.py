@@ -38,7 +38,8 @@ from jaxsim.model.atmosphere import GRAVITY
 from jaxsim.model.controls import Controls
 
 MOST_HARMONICS = 200
-_DT, _SAVE_EVERY = 0.01, 2  # s; the log is at 50 Hz
+_DT = 0.01  # s
+_SAVE_EVERY = 2  # so the log is at 50 Hz
 _PROBE = 0.3  # of the amplitude limit, so that the probing flights stay linear
 _SHARPNESS = (8, 32, 128)  # norms that come ever nearer to the peak
 _MOST_CHECKS = 6
@@ -117,12 +118,14 @@ def _probe(
     load: float,
 ) -> _Response:
     """Each flight lasts two periods, and the second, which is steady, is measured."""
-    phases, rows = _schroeder(len(orders)), []
+    phases = _schroeder(len(orders))
+    rows = []
     rates = {surface.name: float(surface.rate_limit) for surface in aircraft.surfaces}
     for name, limit in limits.items():
         size = _PROBE * limit / math.sqrt(len(orders))
         flight = fly({each: size * phases * (each == name) for each in limits})
-        samples, time = len(flight["time_s"]) // 2, np.asarray(flight["time_s"])
+        samples = len(flight["time_s"]) // 2
+        time = np.asarray(flight["time_s"])
         jacobian = _sensitivities(aircraft, flight, free)[-samples - 1 : -1]
         signals = [np.asarray(flight[channel]) / (load * GRAVITY) for channel in _LOADS]
         signals += [np.gradient(flight[f"{each}_rad"], time) / rates[each] for each in limits]
@@ -195,7 +198,8 @@ def design_inputs(
         require_within("amplitude", 1e-4 if amplitude is None else amplitude, 1e-4, travel[name])
     limits = {name: amplitude or MULTISINE_SHARE * travel[name] for name in names}
     samples = round(period / (_DT * _SAVE_EVERY))
-    period, steps = samples * _DT * _SAVE_EVERY, 2 * samples * _SAVE_EVERY
+    period = samples * _DT * _SAVE_EVERY
+    steps = 2 * samples * _SAVE_EVERY
     orders = harmonic_orders((from_hz, to_hz), period, len(names), MOST_HARMONICS)
     sections = zip(aircraft.sections.names, aircraft.sections.kinds, strict=True)
     losses = [f"damage.section_loss.{name}" for name, kind in sections if kind != "fuselage"]

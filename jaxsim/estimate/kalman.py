@@ -49,12 +49,15 @@ class Filter:
         self._closed = np.empty((count, states, states))
         self.log_determinant = 0.0
         covariance = process_covariance[-1]
-        factorise, invert = scipy.linalg.lapack.dpotrf, scipy.linalg.lapack.dtrtri
+        factorise = scipy.linalg.lapack.dpotrf
+        invert = scipy.linalg.lapack.dtrtri
         for span in chunks(count):
-            onward, there = transition[span].astype(float), present[span]
+            onward = transition[span].astype(float)
+            there = present[span]
             sight = observation[span].astype(float) * there[..., None]
             noise = np.where(there, reading_variance, 1.0)[..., None] * np.eye(outputs)
-            whiten, gain = self._whiten[span], np.empty_like(sight)
+            whiten = self._whiten[span]
+            gain = np.empty_like(sight)
             steps = zip(onward, sight, process_covariance[span], noise, whiten, gain, strict=True)
             for a, c, q, r, whiten_here, gain_here in steps:
                 seen = c.dot(covariance)
@@ -65,7 +68,8 @@ class Filter:
                 covariance += q
             covariance = 0.5 * (covariance + covariance.T)
             self.log_determinant -= 2 * np.log(np.einsum("kii->ki", whiten)).sum()
-            self._seen[span], self._gain[span] = whiten @ sight, onward @ gain.mT
+            self._seen[span] = whiten @ sight
+            self._gain[span] = onward @ gain.mT
             self._closed[span] = onward - self._gain[span] @ self._seen[span]
             whiten *= there[:, None, :]
 
@@ -102,22 +106,32 @@ class Filter:
         `shaping` is (nodes, states, draws): what one more noise, of several draws, does to a step.
         """
         count, outputs, states = self._seen.shape
-        readings, each_state = np.zeros((2, outputs)), np.empty((2, count, states))
+        readings = np.zeros((2, outputs))
+        each_state = np.empty((2, count, states))
         shaped = np.zeros(2)
-        next_pull, next_spread = np.zeros(states), np.zeros((states, states))
+        next_pull = np.zeros(states)
+        next_spread = np.zeros((states, states))
         for span in reversed(list(chunks(count))):
-            whiten, seen, closed = self._whiten[span], self._seen[span], self._closed[span]
+            whiten = self._whiten[span]
+            seen = self._seen[span]
+            closed = self._closed[span]
             pull = np.vstack([np.einsum("kos,ko->ks", seen, white[span]), next_pull])
             spread = np.concatenate([seen.mT @ seen, next_spread[None]])
-            later, later_spread = next_pull, next_spread
+            later = next_pull
+            later_spread = next_spread
             for loop, own, own_spread in zip(
                 closed[::-1], pull[-2::-1], spread[-2::-1], strict=True
             ):
                 own += later.dot(loop)
                 own_spread += loop.T.dot(later_spread).dot(loop)
-                later, later_spread = own, own_spread
-            next_pull, next_spread, pull, spread = pull[0], spread[0], pull[1:], spread[1:]
-            gain, shape = self._gain[span] @ whiten, shaping[span]
+                later = own
+                later_spread = own_spread
+            next_pull = pull[0]
+            next_spread = spread[0]
+            pull = pull[1:]
+            spread = spread[1:]
+            gain = self._gain[span] @ whiten
+            shape = shaping[span]
             on_reading = white[span, None] @ whiten - pull[:, None] @ gain
             readings[0] += np.einsum("kij,kij->j", on_reading, on_reading)
             readings[1] += np.einsum("koj,koj->j", whiten, whiten)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
-from jaxsim.logs.conversion import EULER
+from jaxsim.airframe.instruments import EULER, RATES, SPECIFIC_FORCE
 from jaxsim.logs.messages import Autopilot, Messages
 from jaxsim.logs.names import UNIT_ZEROS
 from jaxsim.logs.series import Series, wrapped

@@ -6,20 +6,18 @@ from typing import Any
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.instruments import EULER, GROUND_VELOCITY
 from jaxsim.checks import InputError
 from jaxsim.logs.columns import Source
 from jaxsim.logs.names import UNIT_ZEROS, UNITS
 from jaxsim.logs.series import Series, runs, wrapped
-
-EULER = ("roll_rad", "pitch_rad", "yaw_rad")
-GPS = ("north_m_s", "east_m_s", "climb_m_s")
 
 # No aircraft that can be modelled here goes past these, so a value beyond is a wrong unit.
 _PLAUSIBLE = (
     {"altitude_m": (-1000, 25_000), "temperature_K": (150, 400), "density_kg_m3": (0.02, 2)}
     | {"static_pressure_Pa": (1000, 120_000)}
     | dict.fromkeys(("airspeed_m_s", "indicated_airspeed_m_s"), (-5, 2000))
-    | dict.fromkeys((*GPS, "down_m_s"), (-2000, 2000))
+    | dict.fromkeys((*GROUND_VELOCITY, "down_m_s"), (-2000, 2000))
     | dict.fromkeys(("alpha_rad", "roll_rad"), (-6.5, 6.5))
     | dict.fromkeys(("beta_rad", "pitch_rad"), (-1.7, 1.7))
     | dict.fromkeys(("p_rad_s", "q_rad_s", "r_rad_s"), (-40, 40))

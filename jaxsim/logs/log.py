@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
+from jaxsim.airframe.instruments import EULER
 from jaxsim.checks import InputError, located
 from jaxsim.flight.result import Flight
 from jaxsim.logs.columns import Source, find_quaternion, find_sources, unit_of_clock, unknown_unit
 from jaxsim.logs.conversion import (
-    EULER,
     euler_angles,
     in_our_axes,
     in_si,

@@ -26,7 +26,8 @@ _MOST_PANELS = 8
 def histories(figure: Any, measured: Columns, models: Mapping[str, Columns]) -> dict[str, Any]:
     """A panel a channel. Logs that overlap or lie far apart in time are drawn end to end."""
     names = [name for name in _LABELS if name in measured][:_MOST_PANELS]
-    time, gaps = measured["time_s"], np.diff(measured["time_s"])
+    time = measured["time_s"]
+    gaps = np.diff(measured["time_s"])
     joins = (gaps <= 0) | (gaps > 0.2 * np.ptp(time))
     time = time[0] + np.append(0, np.where(joins, 1.0, gaps).cumsum())
     grid = figure.subplots(-(-len(names) // 2), 2, sharex=True, squeeze=False)

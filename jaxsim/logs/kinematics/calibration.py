@@ -125,7 +125,7 @@ def posterior(unknowns: Sequence[Unknown], evidence: Evidence) -> tuple[np.ndarr
     pull = evidence.pull - evidence.information @ expected
 
     def weighed(wide: np.ndarray) -> _Hypothesis:
-        std: np.ndarray = np.where(wide, flawed, sound)
+        std = sound + wide * (flawed - sound)
         scaled = evidence.information * std * std[:, None] + np.eye(len(std))
         covariance = np.linalg.inv(scaled) * std * std[:, None]
         change = covariance @ pull

@@ -10,9 +10,8 @@ import numpy as np
 
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.fitted import Estimate
-from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE, WRAPPING
+from jaxsim.airframe.instruments import EULER, RATES, SPECIFIC_FORCE, WRAPPING
 from jaxsim.checks import InputError, located, require_known
-from jaxsim.logs.conversion import EULER
 from jaxsim.logs.kinematics.air import altitude_at, density_ratio, standard_air, with_true_airspeed
 from jaxsim.logs.kinematics.airborne import airborne_spans, ground_notes, unbroken, weight_speed
 from jaxsim.logs.kinematics.calibration import (

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from jaxsim.airframe.instruments import RATES
-from jaxsim.logs.conversion import EULER, GPS
+from jaxsim.airframe.instruments import EULER, GROUND_VELOCITY, RATES
 from jaxsim.logs.kinematics.air import altitude_at
 from jaxsim.logs.kinematics.flaws import AIR_DATA
 from jaxsim.logs.series import Log
@@ -118,7 +117,7 @@ def outputs_of(path: Path, arm: np.ndarray, vanes: np.ndarray) -> dict[str, Outp
     for name, values, turn in zip(EULER, *_euler(to_world), strict=True):
         found[name] = Output(values, slopes(turn=turn), zeros)
     swing = -to_world @ spin
-    for axis, name in enumerate(GPS):
+    for axis, name in enumerate(GROUND_VELOCITY):
         values = _UP[axis] * (path.velocity[:, axis] + swing[:, axis] @ arm)
         by_state = slopes(zeros + _UP * np.eye(3)[axis])
         found[name] = Output(values, by_state, _UP[axis] * swing[:, axis])
@@ -152,7 +151,8 @@ def guessed_airspeed(log: Log, time: np.ndarray, usual: float) -> np.ndarray:
     """From the GPS, in the steady wind that best explains the drift across the heading."""
     if "north_m_s" not in log or "east_m_s" not in log:
         return np.full(len(time), usual)
-    air = np.column_stack([log.series[x].at(time) if x in log else 0 * time for x in GPS])
+    parts = [log.series[x].at(time) if x in log else 0 * time for x in GROUND_VELOCITY]
+    air = np.column_stack(parts)
     if "yaw_rad" in log:
         yaw = log.series["yaw_rad"].unwrapped().at(time)
         across = np.column_stack([-np.sin(yaw), np.cos(yaw)])
@@ -168,7 +168,7 @@ def first_path(log: Log, time: np.ndarray, usual_speed: float) -> Path:
         name: (series.unwrapped() if name in EULER else series).at(time)
         for name, series in log.series.items()
     }
-    ground = np.column_stack([seen.get(name, 0 * time) for name in GPS]) * _UP
+    ground = np.column_stack([seen.get(name, 0 * time) for name in GROUND_VELOCITY]) * _UP
     has_gps = "north_m_s" in seen and "east_m_s" in seen
     speed = seen.get("airspeed_m_s", guessed_airspeed(log, time, usual_speed)).clip(1)
     attitude = scipy.spatial.transform.Rotation.from_euler("ZYX", _angles(log, time, seen, speed))
