@@ -282,7 +282,9 @@ class Aircraft(Summarised, eqx.Module):
         leaves, structure = jax.tree.flatten(self)
         ranks = [np.ndim(leaf) for leaf in leaves]
         own = self.ranks if len(self.ranks) == len(ranks) else ranks
-        return structure.unflatten([max(a - b, 0) for a, b in zip(ranks, own, strict=True)])
+        return jax.tree.unflatten(
+            structure, [max(a - b, 0) for a, b in zip(ranks, own, strict=True)]
+        )
 
     def require_one(self) -> None:
         ranks = [getattr(leaf, "ndim", 0) for leaf in jax.tree.leaves(self)]

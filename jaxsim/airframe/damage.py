@@ -87,7 +87,7 @@ class Damage(Summarised, eqx.Module):
         """With zeros for each of these optional fields that it lacks."""
         batch = np.shape(self.mass_delta)
         missing = [name for name in names if getattr(self, name) is None]
-        zeros = {name: np.zeros(batch + field_shape(self.names, name)) for name in missing}
+        zeros: Any = {name: np.zeros(batch + field_shape(self.names, name)) for name in missing}
         return dataclasses.replace(self, **zeros) if zeros else self
 
     def batch_axes(self, own: int = 0) -> "Damage":

@@ -46,7 +46,7 @@ def aligned(damage: Damage, events: Events) -> tuple[Damage, Events]:
     optional = [name for name in damage.fields | events.values.fields if FIELDS[name].optional]
     # A surface's failure replaces the whole of its earlier one, whatever kind that was.
     surfaces = [name for name in optional if FIELDS[name].over == "surfaces"]
-    cleared = dict.fromkeys(surfaces, events.replaces.efficiency)
+    cleared: Any = dict.fromkeys(surfaces, events.replaces.efficiency)
     replaces = dataclasses.replace(events.replaces.with_fields(optional), **cleared)
     values = events.values.with_fields(optional)
     return damage.with_fields(optional), dataclasses.replace(

@@ -5,6 +5,7 @@ one. An event stops an earlier one's ramp on the entries that it replaces.
 """
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -66,4 +67,5 @@ def ramp_knots(
         updates = (getattr(events.values, name)[in_order], replaces, stops, shares)
         return lax.scan(apply, jnp.broadcast_to(field, (len(rows), *field.shape)), updates)[0]
 
-    return knots, dataclasses.replace(damage, **{name: grown(name) for name in damage.fields})
+    fields: Any = {name: grown(name) for name in damage.fields}
+    return knots, dataclasses.replace(damage, **fields)

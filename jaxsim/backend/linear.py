@@ -30,7 +30,7 @@ def solve_linear(matrix: jax.Array, right: jax.Array) -> jax.Array:
     factors, _, order = sequential_vmap(lambda each: lax.linalg.lu(each))(lax.stop_gradient(matrix))
 
     def solver(turned: bool) -> Callable[[Any, jax.Array], jax.Array]:
-        substitute = sequential_vmap(lambda *arrays: _substitute(*arrays, turned=turned))
+        substitute = sequential_vmap(lambda a, b, c: _substitute(a, b, c, turned))
         return lambda _, known: substitute(factors, order, known)
 
     return lax.custom_linear_solve(lambda x: matrix @ x, right, solver(False), solver(True))

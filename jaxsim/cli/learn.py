@@ -58,7 +58,8 @@ def train(
     from jaxsim.files import policy_file
     from jaxsim.learning.training import Recipe
 
-    started, checkpoint = time.perf_counter(), out.with_name(f"{out.name}.checkpoint")
+    started = time.perf_counter()
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
     sizes = _given(updates=updates, fleet=fleet, window=window, width=width)
     recipe = Recipe.parse(sizes | _given(seed=seed, learning_rate=learning_rate))
     model = load_aircraft(aircraft)
@@ -86,7 +87,8 @@ def train(
             run.plot().savefig(plot_draft)
     checkpoint.unlink(missing_ok=True)
 
-    (title, header, curve), seconds = run.curve(), time.perf_counter() - started
+    title, header, curve = run.curve()
+    seconds = time.perf_counter() - started
     written = [str(path) for path in (out, plot) if path is not None]
     if as_json:
         rows = [dict(zip(header, row, strict=True)) for row in curve]
@@ -119,7 +121,8 @@ def evaluate(
     from jaxsim import learn  # slow to import
     from jaxsim.files.policy_file import load_pilot
 
-    names, model = pilots or ["recovery"], load_aircraft(aircraft)
+    names = pilots or ["recovery"]
+    model = load_aircraft(aircraft)
     if len(set(names)) < len(names):
         raise InputError("a pilot is named twice: keep one")
     names = ["autopilot", *names] if len(names) == 1 else names
@@ -132,7 +135,8 @@ def evaluate(
     }
     options = trained | _given(airspeed=airspeed, altitude=altitude, duration=duration)
     with progress_bar("Flying") as show:
-        task, results = learn.make_task(model, **options), {}
+        task = learn.make_task(model, **options)
+        results = {}
         for name, pilot in loaded.items():
             results[name] = learn.evaluate(task, pilot, cases=cases, seed=seed).figures()
             show(len(results) / len(loaded))

@@ -81,7 +81,8 @@ def damage_from(
     thrust: Thrust,
     swept: Any = None,
 ) -> Damage:
-    jams, weakened = assignments("jam", jam, swept), assignments("efficiency", efficiency, swept)
+    jams = assignments("jam", jam, swept)
+    weakened = assignments("efficiency", efficiency, swept)
     if both := set(jams) & set(weakened):
         raise InputError(f"{min(both)} is given to both --jam and --efficiency: keep one")
     return make_damage(

@@ -43,7 +43,8 @@ def find_file(
     what: str, name: str | os.PathLike[str], bundled: Path, beside: Path = Path()
 ) -> Path:
     """A bundled file by its name, or the user's own by its path."""
-    path, names = beside / as_path(what, name), bundled_names(bundled)
+    path = beside / as_path(what, name)
+    names = bundled_names(bundled)
     if isinstance(name, str) and name.lower() in names:
         return bundled / f"{name.lower()}.yaml"
     if not os.path.lexists(path) and not path.suffix and len(Path(name).parts) < 2:
@@ -114,11 +115,13 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 def _parse_yaml(content: bytes) -> Any:
     # YAML 1.2, in which 1e-3 is a number and a repeated key is an error.
     parser = ruamel.yaml.YAML(typ="safe", pure=True)
-    parser.Constructor, parser.max_depth = _Constructor, DEEPEST_NESTING
+    parser.Constructor = _Constructor
+    parser.max_depth = DEEPEST_NESTING
     if (root := parser.compose(content)) is None:
         return None
     # Counted before anything is built, since building writes merged aliases out.
-    level, count = [root], 0
+    level = [root]
+    count = 0
     for _ in range(DEEPEST_NESTING + 1):
         collections = [node for node in level if isinstance(node, CollectionNode)]
         count += sum(len(node.value) for node in collections)

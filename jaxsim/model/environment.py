@@ -58,7 +58,7 @@ class Environment(eqx.Module):
     def still(self) -> "Environment":
         """Only what bears on steady flight through the air."""
         air = {"density": self.density, "temperature_offset": self.temperature_offset}
-        return Environment(**air, gravity=self.gravity, runway=False)  # type: ignore[arg-type]
+        return Environment(**air, gravity=self.gravity, runway=False)
 
     def batch_axes(self) -> "Environment":
         """For each leaf, how many axes it has beyond those of one aircraft's surroundings."""

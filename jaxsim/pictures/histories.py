@@ -13,7 +13,7 @@ _LABELS = {
     "r_rad_s": "yaw rate, °/s",
     "ay_m_s2": "ay, m/s²",
     "az_m_s2": "az, m/s²",
-    "alpha_rad": "attack, °",
+    "alpha_rad": "angle of attack, °",
     "beta_rad": "sideslip, °",
     "airspeed_m_s": "airspeed, m/s",
     "roll_rad": "roll, °",
