@@ -30,6 +30,15 @@ def compile_quickly(request):
     jax.config.update("jax_disable_most_optimizations", False)
 
 
+@pytest.fixture(autouse=True)
+def forget_old_programs():
+    """Each compiled kernel takes memory maps, and XLA crashes once Linux's 65,530 are used up."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 35_000:
+        jax.clear_caches()
+        gc.collect()
+
+
 @pytest.fixture(scope="session")
 def f16():
     return js.load_aircraft("f16")
