@@ -138,23 +138,6 @@ def large():
     table(("Steps/s", "jaxsim", "jax-f16", "ratio", "compile, s", "jax-f16's, s"), rows())
 
 
-def with_strips(count):
-    wing = {"span": 10, "area": 16, "strips": (count - 2) // 2, "zero_lift_deg": -3, "cd0": 0.02}
-    behind = {"cd0": 0.02, "position": [-5.5, 0, 0], "lift_slope": 4}
-    tail = behind | {"kind": "stab", "area": 3, "controls": {"tail": 1}}
-    return js.load_aircraft(
-        {
-            "format": 1,
-            "mass": 500,
-            "inertia": {"xx": 1500, "yy": 2000, "zz": 2500},
-            "wings": {"wing": wing},
-            "sections": {"tail": tail, "fin": behind | {"kind": "vtail", "area": 1.5}},
-            "surfaces": {"tail": {"travel_deg": 10, "mixer": {"pitch": -1}}},
-            "engines": {"engine": {"thrust": 2000}},
-        }
-    )
-
-
 def features():
     f16, trainer, world = js.load_aircraft("f16"), js.load_aircraft("trainer"), js.make_environment
     cases = {
@@ -171,7 +154,7 @@ def features():
         "tourer": (js.load_aircraft("tourer"), 55.0, {}),
         "trainer": (trainer, 50.0, {}),
         "trainer, `runway=False`": (trainer, 50.0, {"environment": world(runway=False)}),
-    } | {f"{count} strips": (with_strips(count), 50.0, {}) for count in (4, 12, 40, 100)}
+    }
     rows = (
         (
             name,
