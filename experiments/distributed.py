@@ -77,6 +77,7 @@ if __name__ == "__main__" and sys.argv[1:2] == ["--worker"]:
 elif __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:
         (_, alone), *spread = compared(name)
+        assert [count for count, _ in spread] == [4, 4]
         for _, result in spread:
             np.testing.assert_allclose(result, alone, rtol=1e-5, atol=1e-9)
         print(f"{name}: {spread[0][0]} devices in two processes match one device")

@@ -1,4 +1,4 @@
-"""Other hardware than this: several processes, and a GPU."""
+"""Several devices, and a GPU. experiments/distributed.py tries several processes."""
 
 import re
 
@@ -7,16 +7,7 @@ import numpy as np
 import pytest
 
 import jaxsim as js
-from experiments import distributed
 from tests.helpers import loss_event
-
-
-def test_two_processes_fly_what_one_device_flies():
-    (devices, alone), *spread = distributed.compared("flights")
-    assert [devices, *(count for count, _ in spread)] == [1, 4, 4]
-    assert np.ptp(alone) > 0.05
-    for _, result in spread:
-        np.testing.assert_allclose(result, alone, atol=1e-12)
 
 
 def test_a_jit_can_close_over_the_keys_of_a_batch(tourer):
