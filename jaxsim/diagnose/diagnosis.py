@@ -41,8 +41,9 @@ from jaxsim.diagnose.suspects import (
     damage_of,
     damages_of,
 )
-from jaxsim.diagnose.windows import FROM_THE_START, Timing, make_windows, require_controls
+from jaxsim.diagnose.windows import FROM_THE_START, Timing, make_windows
 from jaxsim.estimate.estimator import Interval, Progress
+from jaxsim.estimate.record import require_inputs
 from jaxsim.logs.kinematics.check import LogCheck, check_logs
 from jaxsim.logs.log import Log, make_logs
 
@@ -65,7 +66,7 @@ def _logs(aircraft: Aircraft, data: Any) -> list[Log]:
     logs = make_logs(aircraft, data)
     for log in logs:
         with located(log.name):
-            require_controls(aircraft, log.series)
+            require_inputs(aircraft, log.series)
     return logs
 
 
@@ -89,7 +90,7 @@ def _problem(
     angles = [f"{x}_rad" for x in aircraft.surface_names if {f"{x}_rad", f"{x}_cmd_rad"} <= logged]
     model = Simulated(aircraft)
     with located(name):
-        require_controls(aircraft, logged)
+        require_inputs(aircraft, logged)
         windows = make_windows(model, angles, _gyro_interval(checks), *stretches)
         return make_problem(aircraft, model, windows, logged)
 

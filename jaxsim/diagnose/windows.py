@@ -4,13 +4,12 @@ Averaging takes out most of the noise that differentiating the gyros puts in, an
 noise in the readings that the model is fed.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.airframe.instruments import RATES, SPECIFIC_FORCE
 from jaxsim.checks import InputError
 from jaxsim.diagnose.physics import AIR_DATA, MOTION, Sample, Simulated
@@ -80,16 +79,6 @@ def commanded(angle: str) -> str:
 def outputs(accelerations: np.ndarray, samples: Sample, channels: Sequence[str]) -> np.ndarray:
     angles = [samples[commanded(name)] for name in channels[len(ACCELERATIONS) :]]
     return np.vstack([accelerations, *angles])
-
-
-def require_controls(aircraft: Aircraft, logged: Collection[str]) -> None:
-    for surface in aircraft.surfaces:
-        name = surface.name
-        if surface.mixer and f"{name}_rad" not in logged and f"{name}_cmd_rad" not in logged:
-            raise InputError(
-                f"has neither the angle nor the command of {name}: add a column {name}_rad or "
-                f"{name}_cmd_rad, or name it in a mapping"
-            )
 
 
 def _triangles(time: np.ndarray, spacing: float) -> tuple[np.ndarray, scipy.sparse.csr_array]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,7 +104,7 @@ def output_names(aircraft: Aircraft) -> tuple[str, ...]:
     return (*MOTION, *(f"{name}_rad" for name in aircraft.surface_names))
 
 
-def require_inputs(aircraft: Aircraft, log: Log) -> None:
+def require_inputs(aircraft: Aircraft, log: Collection[str]) -> None:
     for surface in aircraft.surfaces:
         name = surface.name
         if surface.mixer and f"{name}_rad" not in log and f"{name}_cmd_rad" not in log:

@@ -29,7 +29,7 @@ from jaxsim.model.turbulence import advance_filters, white_noise
 # NaN out of the gradients that it shares with the rest of a batch.
 _SPEED_LIMIT = 5000.0  # m/s
 _RATE_LIMIT = 200.0  # rad/s
-_STILL_AIR = 1.0  # m/s: below it, flow angles mean nothing
+STILL_AIR = 1.0  # m/s: below it, flow angles mean nothing
 
 
 def is_sane(motion: Motion) -> Scalar:
@@ -43,7 +43,7 @@ def outside_range(aircraft: Aircraft, flow: Flow) -> Scalar:
         (getattr(flow, name) < low) | (getattr(flow, name) > high)
         for name, (low, high) in aircraft.valid_range.items()
     )
-    return reduce(jnp.logical_or, outside) & (flow.airspeed > _STILL_AIR)
+    return reduce(jnp.logical_or, outside) & (flow.airspeed > STILL_AIR)
 
 
 def slope_over(
@@ -104,7 +104,7 @@ def flagged(dynamics: Dynamics, now: Instant, state: State, active: Scalar = Tru
     """The state with a note of any trouble that it is in: out of range, stalled, or over."""
     flow = now.flow
     low, high = now.condition.stall
-    stalled = ((flow.alpha < low) | (flow.alpha > high)) & (flow.airspeed > _STILL_AIR)
+    stalled = ((flow.alpha < low) | (flow.alpha > high)) & (flow.airspeed > STILL_AIR)
     if dynamics.on_wheels:
         stalled &= flow.altitude > reach(now)
     inverted = now.motion.attitude.body_to_world().z.z < 0

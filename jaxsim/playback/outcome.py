@@ -6,9 +6,9 @@ import numpy as np
 from jaxsim.airframe.aircraft import Aircraft
 from jaxsim.flight.result import ENDINGS, Flight
 from jaxsim.model.state import Status
+from jaxsim.model.step import STILL_AIR
 from jaxsim.playback.story import Columns, Mark
 
-_STILL_AIR = 1.0  # m/s: below it, flow angles mean nothing
 _LEFT_RANGE = "left the model's valid range"
 # The channel and the words for each limit of a valid range.
 _LIMITS = {
@@ -22,7 +22,7 @@ _LIMITS = {
 def _outside(columns: Columns, channel: str, limits: tuple[float, float]) -> np.ndarray:
     if channel not in columns:
         return np.zeros(len(columns["time_s"]), bool)
-    moving = columns.get("airspeed_m_s", np.inf) > _STILL_AIR
+    moving = columns.get("airspeed_m_s", np.inf) > STILL_AIR
     return moving & ((columns[channel] < limits[0]) | (columns[channel] > limits[1]))
 
 
